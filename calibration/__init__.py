@@ -1,0 +1,1 @@
+"""Array presets; installed as `rtdoa.presets`."""

@@ -1,0 +1,1 @@
+"""Trained networks and their cards; installed as `rtdoa.models`."""

@@ -1,0 +1,1 @@
+"""Microphone arrays: where the microphones are and how they respond."""

@@ -1,0 +1,88 @@
+"""The result of a calibration, its file, and the calibrations that the user has made active."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from rtdoa import storage
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.response import Response
+from rtdoa.arrays.tone_model import ToneModel
+from rtdoa.errors import RtdoaError
+
+FORMAT_VERSION = 1
+SAME_PLACE_M = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    array: MicArray  # as drawn, and as mounted while it was measured
+    device: str | None  # None if it was made from recordings
+    created: str
+    response: Response
+    tone: ToneModel
+    azimuths_deg: np.ndarray
+    errors_before_deg: np.ndarray
+    errors_after_deg: np.ndarray  # each from a fit that left that azimuth out
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Calibration":
+        return storage.load(Path(path), cls, "calibration", FORMAT_VERSION)
+
+    def save(self, path: Path) -> None:
+        storage.save(path, self, "calibration", FORMAT_VERSION)
+
+    @property
+    def before_deg(self) -> float:
+        return float(np.abs(self.errors_before_deg).mean())
+
+    @property
+    def after_deg(self) -> float:
+        return float(np.abs(self.errors_after_deg).mean())
+
+    @property
+    def helps(self) -> bool:
+        return self.after_deg < self.before_deg
+
+    def check(self, array: MicArray, device: str | None = None) -> None:
+        """Refuses another array or device."""
+        made_for = f"The calibration was made for the array {self.array.name!r}"
+        if len(array) != len(self.array):
+            raise RtdoaError(f"{made_for}, with {len(self.array)} microphones; {array.name!r} has {len(array)}.")
+        if np.abs(array.positions - self.array.positions).max() > SAME_PLACE_M:
+            raise RtdoaError(f"{made_for}, whose microphones stand elsewhere than those of {array.name!r}.")
+        if array.channels != self.array.channels:
+            raise RtdoaError(f"{made_for} on channels {list(self.array.channels)}, not {list(array.channels)}.")
+        if device and self.device and product_name(device) != product_name(self.device):
+            raise RtdoaError(f"The calibration was made with the device {self.device!r}, not {device!r}.")
+
+    def apply(self, array: MicArray) -> MicArray:
+        self.check(array)
+        return replace(array, response=self.response)
+
+    def activate(self) -> Path:
+        """From now on it is used, unasked, whenever this array is live on this device."""
+        if not self.helps:
+            raise RtdoaError("This calibration is no better than the bare geometry, so it cannot be made active.")
+        path = _active_path(self.array, self.device)
+        self.save(path)
+        return path
+
+
+def active_calibration(array: MicArray, device: str | None) -> Calibration | None:
+    """The one for this device or, failing that, one made from recordings of this array."""
+    paths = [path for path in (_active_path(array, device), _active_path(array, None)) if path.exists()]
+    return Calibration.load(paths[0]) if paths else None
+
+
+def product_name(device: str) -> str:
+    """A device's name without the card number, which changes with the order of plugging in."""
+    return re.sub(r"\s*\((plug)?hw:\d+,\d+\)|(?<=\()\d+- ", "", device)
+
+
+def _active_path(array: MicArray, device: str | None) -> Path:
+    key = storage.encode([array.positions.round(4) + 0.0, array.channels, product_name(device or "")])
+    return storage.USER.user_data_path / "calibrations" / f"{hashlib.sha256(key).hexdigest()[:16]}.json"

@@ -1,0 +1,44 @@
+"""How a real array departs from its drawing, as a smooth function of frequency and direction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def harmonics(directions: np.ndarray, order: int, half_plane: bool) -> np.ndarray:
+    """Basis functions (..., terms) of unit vectors (..., 3), on the horizon 1, cos a, sin a, cos 2a and so on.
+
+    They fade with elevation as a misplaced microphone's delay does, so a fit on the horizon extends above it.
+    """
+    if half_plane:
+        return np.polynomial.chebyshev.chebvander(directions[..., 0], order)
+    powers = (directions[..., :1] + 1j * directions[..., 1:2]) ** np.arange(order + 1)
+    return np.delete(powers.view(float), 1, axis=-1)  # sin 0a is always zero
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    frequencies_hz: np.ndarray
+    log_gain: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
+    phase_rad: np.ndarray  # the same
+    frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
+    half_plane: bool
+
+    def correction(self, frequencies_hz: np.ndarray, own_directions: np.ndarray) -> np.ndarray:
+        """Factors (frequencies, directions, microphones) on the free-field steering vectors."""
+        terms = self.phase_rad.shape[-1]
+        basis = harmonics(own_directions @ self.frame.T, terms - 1 if self.half_plane else terms // 2, self.half_plane)
+        log_gain, phase_rad = (
+            (basis @ self._at(frequencies_hz, table).mT).astype(np.float32) for table in (self.log_gain, self.phase_rad)
+        )
+        return np.exp(log_gain) * (np.cos(phase_rad) + 1j * np.sin(phase_rad))
+
+    def own_phase_rad(self, frequencies_hz: np.ndarray) -> np.ndarray:
+        """(frequencies, microphones): the part of each microphone's phase that is the same from every direction."""
+        return self._at(frequencies_hz, self.phase_rad)[..., 0]
+
+    def _at(self, frequencies_hz: np.ndarray, table: np.ndarray) -> np.ndarray:
+        place = np.interp(frequencies_hz, self.frequencies_hz, np.arange(len(self.frequencies_hz)))
+        below = np.minimum(place.astype(int), len(self.frequencies_hz) - 2)
+        share = (place - below)[:, None, None]
+        return (1 - share) * table[below] + share * table[below + 1]

@@ -1,0 +1,99 @@
+"""An array's map from a tone's PPMCCs to its bearing: an SVR and, for a line, the end-fire correction."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rtdoa import storage
+from rtdoa.arrays.directions import DirectionGrid
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
+from rtdoa.dsp.sinusoid import ppmccs
+from rtdoa.dsp.svr import Svr
+from rtdoa.errors import RtdoaError
+
+FORMAT_VERSION = 1
+END_FIRE_COSINE = np.cos(np.deg2rad(12))
+HIGHEST_HZ = 7800.0
+TRAINING_TONES = 720
+
+
+def tone_band_hz(array: MicArray) -> tuple[float, float]:
+    """Lower than this, the phases differ by less than real microphones do."""
+    return max(200.0, SOUND_SPEED_M_S / (20 * array.aperture_m)), HIGHEST_HZ
+
+
+def delay_features(
+    array: MicArray, coefficients: np.ndarray, frequencies_hz: np.ndarray, roughly: np.ndarray
+) -> np.ndarray:
+    """PPMCCs (tones, pairs) as each pair's delay, so that one SVR serves every frequency, and the frequency itself.
+
+    A PPMCC gives a delay only within a period. The unit vectors `roughly` settle the count of whole periods.
+    """
+    first, second = array.pairs
+    baselines_m = array.room_positions[first] - array.room_positions[second]
+    wavenumbers = 2 * np.pi * frequencies_hz[:, None] / SOUND_SPEED_M_S
+    expected_deg = np.rad2deg(wavenumbers * (roughly @ baselines_m.T))
+    phases_deg = np.angle(coefficients, deg=True)
+    if array.response is not None:
+        own_deg = np.rad2deg(array.response.own_phase_rad(frequencies_hz))
+        phases_deg -= own_deg[:, first] - own_deg[:, second]
+    paths_m = np.deg2rad(expected_deg + wrap_deg(phases_deg - expected_deg)) / wavenumbers
+    pitch = np.log2(frequencies_hz / 2000) * (0.25 if array.response else 0)  # only a measured response varies with it
+    return np.c_[paths_m / np.linalg.norm(baselines_m), pitch]
+
+
+@dataclass(frozen=True, eq=False)
+class ToneModel:
+    """Gives azimuth before the array's turn. The SVR's target is cosine and sine, or a line's cosine alone.
+
+    Unlike the angle, these are nearly linear in the delays, right up to an end-fire.
+    """
+
+    svr: Svr
+    end_fires: np.ndarray  # a line's slope and intercept at each end, applied to the SVR's cosine
+    axis_deg: float | None
+
+    def azimuths_deg(self, features: np.ndarray) -> np.ndarray:
+        predicted = self.svr.predict(features)
+        if self.axis_deg is None:
+            return np.rad2deg(np.arctan2(predicted[:, 1], predicted[:, 0]))
+        cosines = predicted[:, 0]
+        slope, intercept = self.end_fires[(cosines < 0).astype(int)].T
+        corrected = np.where(np.abs(cosines) > END_FIRE_COSINE, slope * cosines + intercept, cosines)
+        return self.axis_deg + np.rad2deg(np.arccos(np.clip(corrected, -1, 1)))
+
+    @classmethod
+    def train(cls, array: MicArray) -> "ToneModel":
+        """Learns from the array's response, measured or ideal, in 2 degree steps at random frequencies."""
+        array, rng = replace(array, turn_deg=0.0), np.random.default_rng(0)
+        rings_deg = DirectionGrid(array).rings_deg
+        steps_deg = np.resize(np.arange(0.0, 360 if array.axis_deg is None else 181, 2), TRAINING_TONES)
+        elevations_deg = rng.uniform(rings_deg.min(), rings_deg.max(), TRAINING_TONES) * rng.integers(2, size=TRAINING_TONES)
+        directions = unit_vectors(steps_deg + (array.axis_deg or 0), elevations_deg)
+        low_hz, high_hz = tone_band_hz(array)
+        frequencies_hz = np.exp(rng.uniform(np.log(min(2 * low_hz, high_hz)), np.log(high_hz), TRAINING_TONES))
+        phasors = np.array([array.steering(f[None], d[None])[0, 0] for f, d in zip(frequencies_hz, directions, strict=True)])
+        features = delay_features(array, ppmccs(phasors.astype(complex), array.pairs), frequencies_hz, directions)
+        epsilon = 2e-5 if array.response is None and len(rings_deg) == 1 else 1e-3
+        if array.axis_deg is None:
+            return cls(Svr.fit(features, directions[:, :2], 0.3, 10, epsilon), np.zeros((0, 2)), None)
+        cosines = np.cos(np.deg2rad(steps_deg))
+        svr = Svr.fit(features, cosines[:, None], 0.3, 10, epsilon)
+        predicted = svr.predict(features)[:, 0]
+        ends = [sign * cosines > END_FIRE_COSINE for sign in (1, -1)]
+        return cls(svr, np.array([np.polyfit(predicted[end], cosines[end], 1) for end in ends]), array.axis_deg)
+
+    @classmethod
+    def cached(cls, array: MicArray) -> "ToneModel":
+        """Trains once for each geometry, and keeps the result in the user's cache."""
+        key = hashlib.sha256(storage.encode([FORMAT_VERSION, array.positions, array.mounting, array.response]))
+        path = storage.USER.user_cache_path / f"tone-{key.hexdigest()[:16]}.json"
+        with suppress(RtdoaError):
+            return storage.load(path, cls, "tone model", FORMAT_VERSION)
+        model = cls.train(array)
+        with suppress(OSError):  # a read-only home only costs the training again
+            storage.save(path, model, "tone model", FORMAT_VERSION)
+        return model

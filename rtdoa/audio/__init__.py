@@ -1,0 +1,1 @@
+"""Audio in and out: devices, files and the ring buffer between threads."""

@@ -1,0 +1,1 @@
+"""On-site calibration: from takes at known azimuths to a measured response."""

@@ -1,0 +1,1 @@
+"""Signal processing that knows nothing of arrays' files, devices or threads."""

@@ -1,0 +1,25 @@
+"""Angles in degrees: azimuth counter-clockwise from +x, elevation up from the xy plane."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+SOUND_SPEED_M_S = 343.0
+Angle = TypeVar("Angle", float, np.ndarray)
+
+
+def wrap_deg(difference_deg: Angle) -> Angle:
+    """The shorter way round, in [-180, 180)."""
+    return (difference_deg + 180) % 360 - 180
+
+
+def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndarray:
+    """(..., 3), towards the source."""
+    azimuth, elevation = np.broadcast_arrays(np.deg2rad(azimuth_deg), np.deg2rad(elevation_deg))
+    level = np.cos(elevation)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+def rotation_about_z(angle_deg: float) -> np.ndarray:
+    return np.column_stack([unit_vectors(angle_deg), unit_vectors(angle_deg + 90), [0, 0, 1]])

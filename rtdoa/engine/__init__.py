@@ -1,0 +1,1 @@
+"""The threads that carry audio from an input to the localizer, the recorder and the speakers."""

@@ -1,0 +1,1 @@
+"""The modes: each turns steps of audio into spectra over azimuth and detections."""

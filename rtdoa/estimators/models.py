@@ -1,0 +1,36 @@
+"""Opens trained networks. They are ONNX files, stamped with their kind and a format version."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from rtdoa.errors import RtdoaError
+
+FORMAT_VERSION = 1
+
+
+def shipped(name: str) -> Path:
+    return Path(str(files("rtdoa.models") / name))
+
+
+def stamp(kind: str, facts: dict[str, object]) -> dict[str, str]:
+    return {"rtdoa": json.dumps({"kind": kind, "version": FORMAT_VERSION, **facts})}
+
+
+def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
+    """The network, on one thread, and the facts that it was stamped with."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise RtdoaError(f"{path} cannot be opened as a network: {error}") from None
+    facts = json.loads(session.get_modelmeta().custom_metadata_map.get("rtdoa", "{}"))
+    if facts.get("kind") != kind:
+        raise RtdoaError(f"{path} is not a {kind} network. Make one with: rtdoa train {kind}")
+    if facts["version"] > FORMAT_VERSION:
+        raise RtdoaError(f"{path} was made by a newer rtdoa. Upgrade to use it.")
+    return session, facts

@@ -1,0 +1,155 @@
+"""Samples in, reports out. No thread and no clock: live use, files, replay and tests all run this one object."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from rtdoa.arrays.calibration import Calibration
+from rtdoa.arrays.directions import DirectionGrid
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.frames import GRID_HZ
+from rtdoa.errors import RtdoaError
+from rtdoa.estimators.base import Estimator
+from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
+from rtdoa.estimators.multi import MultiEstimator
+from rtdoa.estimators.tone import ToneEstimator
+from rtdoa.report import Report
+from rtdoa.tracking import Tracker
+
+Mode = Literal["multi", "tone", "srp", "music"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
+MIN_BAND_HZ = 100
+BATCH_STEPS = 32  # enough to spread each call's overhead, and few enough to stay in the processor's cache
+LARGEST_SAMPLE = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Everything that decides the reports, apart from the audio."""
+
+    array: MicArray
+    mode: Mode = "multi"
+    sensitivity: float = 0.5  # a source is reported from a confidence of 1 - sensitivity
+    band_hz: tuple[float, float] | None = None
+    calibration: Calibration | None = None
+    model: str | None = None  # the path of a network from `rtdoa train`, in place of the shipped one
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            raise RtdoaError(f"There is no mode {self.mode!r}. Choose from: {', '.join(MODES)}.")
+        if not 0 <= self.sensitivity <= 1:
+            raise RtdoaError(f"Sensitivity runs from 0 to 1, not {self.sensitivity}.")
+        if self.calibration is not None:
+            self.calibration.check(self.array)
+
+    @property
+    def threshold(self) -> float:
+        return min(max(1 - self.sensitivity, 0.05), 0.95)
+
+    @property
+    def steered_array(self) -> MicArray:
+        return self.calibration.apply(self.array) if self.calibration else self.array
+
+    def check_input(self, channels: int, rate_hz: int) -> None:
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            raise RtdoaError(f"The sample rate is {rate_hz} Hz; {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz are supported.")
+        if channels <= max(self.array.channels):
+            raise RtdoaError(
+                f"The audio has {channels} channel{'s' * (channels != 1)}, but the array {self.array.name!r} needs "
+                f"{max(self.array.channels) + 1} (it uses {list(self.array.channels)}, counting from 0)."
+            )
+        top_hz = min(GRID_HZ[-1], 0.47 * rate_hz)
+        if self.band_hz and not min(self.band_hz[1], top_hz) - max(self.band_hz[0], GRID_HZ[0]) >= MIN_BAND_HZ:
+            raise RtdoaError(f"The band must cover at least {MIN_BAND_HZ} Hz between {GRID_HZ[0]:.0f} and {top_hz:.0f} Hz.")
+
+
+class Localizer:
+    """However the audio is cut into blocks, the reports are the same, to rounding."""
+
+    def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
+        self.rate_hz = rate_hz
+        self.position = position  # the index of the next sample to come
+        self._tracker, self._lost = Tracker(), 0
+        self._build(setup)
+
+    def configure(self, setup: Setup) -> None:
+        """Changes the set-up from the next sample on. A new sensitivity alone disturbs nothing."""
+        old = self.setup
+        if (setup.mode, setup.band_hz, setup.model) == (old.mode, old.band_hz, old.model) and (
+            setup.array is old.array and setup.calibration is old.calibration
+        ):
+            self.setup = setup
+        else:
+            self._build(setup)
+            self._tracker.forget()
+
+    def skip(self, samples: int) -> None:
+        """Accounts for lost audio: time jumps, and the next report carries the gap."""
+        self.position += samples
+        self._lost += samples
+        self._pending = self._pending[:, :0]
+        self._estimator.restart()
+
+    def process(self, audio: np.ndarray) -> list[Report]:
+        """Takes the next (samples, channels), of any length and numeric type, with all the input's channels."""
+        if audio.ndim != 2:
+            raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}.")
+        self.setup.check_input(audio.shape[1], self.rate_hz)
+        step, reports = self._estimator.step, []
+        for start in range(0, len(audio), BATCH_STEPS * step):
+            block = audio[start : start + BATCH_STEPS * step].T[self._channels]
+            joined = np.concatenate([self._pending, block], axis=1, dtype=np.float32, casting="unsafe")
+            whole, first = joined.shape[1] // step * step, self.position - self._pending.shape[1]
+            self._pending = joined[:, whole:]
+            self.position += block.shape[1]
+            if whole:
+                reports += self._report(joined[:, :whole], first)
+        return reports
+
+    def _build(self, setup: Setup) -> None:
+        setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
+        grid = DirectionGrid(setup.steered_array)
+        self._estimator = _estimator(setup, grid, self.rate_hz)
+        self.setup, self._grid, self._channels = setup, grid, list(setup.array.channels)
+        self._pending = np.zeros((len(setup.array), 0), np.float32)
+
+    def _report(self, audio: np.ndarray, first: int) -> list[Report]:
+        step, reports = self._estimator.step, []
+        for estimate in self._estimator.push(self._screened(audio, first)):
+            first += step
+            time_s = first / self.rate_hz
+            sources = self._tracker.update(time_s, estimate.detections, self.setup.threshold, self._grid.elevation_deg)
+            gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
+            reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum, estimate.tone))
+        return reports
+
+    def _screened(self, audio: np.ndarray, first: int) -> np.ndarray:
+        """Refuses broken samples, and mutes steps in which too few microphones work to give a true bearing."""
+        steps = audio.reshape(len(audio), -1, self._estimator.step)
+        highest, lowest = steps.max(axis=2), steps.min(axis=2)
+        broken = ~((highest < LARGEST_SAMPLE) & (lowest > -LARGEST_SAMPLE))
+        if broken.any():
+            at, microphone = np.argwhere(broken.T)[0]
+            raise RtdoaError(
+                f"Channel {self._channels[microphone]} holds NaN or infinite samples near "
+                f"{(first + at * steps.shape[2]) / self.rate_hz:.2f} s. Record or export the audio again."
+            )
+        working = (highest > lowest).sum(axis=0) >= 3
+        return audio if working.all() else (steps * working[:, None]).reshape(audio.shape)
+
+
+def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
+    match setup.mode:
+        case "multi":
+            return MultiEstimator(grid, rate_hz, setup.band_hz, Path(setup.model) if setup.model else None)
+        case "tone":
+            calibration = setup.calibration
+            trained = calibration.tone if calibration and calibration.array.mounting == setup.array.mounting else None
+            return ToneEstimator(grid, rate_hz, setup.band_hz, trained)
+        case "srp":
+            return SrpEstimator(grid, rate_hz, setup.band_hz)
+        case "music":
+            return MusicEstimator(grid, rate_hz, setup.band_hz)

@@ -1,0 +1,54 @@
+"""What estimators hand to the tracker, and what the localizer hands to everyone else."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+SPECTRUM_AZIMUTHS_DEG = np.arange(0.0, 360.0, 5.0)
+
+
+class Source(msgspec.Struct, frozen=True):
+    """A sounding source. Angles are in degrees, and `confidence` is the chance that it is within 10 of `azimuth`."""
+
+    id: int
+    azimuth: float
+    elevation: float | None
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class ToneFit:
+    """One frame of tone mode, to be looked at."""
+
+    frequency_hz: float
+    samples: np.ndarray  # (microphones, samples)
+    phasors: np.ndarray  # the fitted curves are offsets + Re(phasors * exp(2j pi f t))
+    offsets: np.ndarray
+    ppmccs: np.ndarray  # for each of the array's pairs: in phase + 1j * against a quarter period's shift
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """The sources at `time`, the end of the newest sample used, in seconds. `gap` seconds were lost just before."""
+
+    time: float
+    sources: list[Source]
+    gap: float = 0.0
+    spectrum: np.ndarray = field(default_factory=lambda: np.zeros(len(SPECTRUM_AZIMUTHS_DEG)), compare=False, repr=False)
+    tone: ToneFit | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(slots=True)
+class Detection:
+    azimuth_deg: float
+    confidence: float
+    ring_profile: list[float]  # this step's evidence for each ring of elevation
+    audible: bool = False  # surely there, however unsure its bearing: reported even below the threshold
+
+
+@dataclass(slots=True)
+class Estimate:
+    spectrum: np.ndarray  # confidence at SPECTRUM_AZIMUTHS_DEG
+    detections: list[Detection]
+    tone: ToneFit | None = None

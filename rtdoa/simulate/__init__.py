@@ -1,0 +1,1 @@
+"""Simulated sounds, rooms and scenes, for the demo, the tests and training."""

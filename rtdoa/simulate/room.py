@@ -1,0 +1,107 @@
+"""A fast shoebox room: image sources for the first 60 ms, and a diffuse tail.
+
+Positions are relative to the array's centre. Audio here is (microphones, samples).
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+
+from rtdoa.dsp.angles import SOUND_SPEED_M_S
+
+EARLY_S = 0.064
+LEAD_S = 0.004  # the direct sound reaches the array's centre this long after it starts, from any distance
+OVERSAMPLING = 8
+_IMAGES = np.array([i for i in itertools.product(range(-4, 5), repeat=3) if 0 < np.abs(i).sum() <= 4])
+
+
+@dataclass(frozen=True)
+class Room:
+    rt60_s: float = 0.4
+    size_m: tuple[float, float, float] = (6.0, 5.0, 2.8)
+    array_at_m: tuple[float, float, float] = (2.8, 2.3, 1.1)
+    hardness: tuple[float, ...] = (1.0,) * 6  # each wall's reflection against the room's mean: -x, -y, -z, +x, +y, +z
+    scattering: float = 0.15  # the share of early reflections that is diffuse
+    treble: float = 0.8  # the level of reflections, and the reverberation time, at high frequencies against low
+    table_m: float | None = None  # how far below the array a table lies
+    clutter: tuple[tuple[float, float, float, float], ...] = ()  # small things nearby: x, y, z and strength
+
+    def reach_m(self, directions: np.ndarray) -> np.ndarray:
+        """How far a source can be along each unit vector, and stay inside."""
+        walls = np.where(directions > 0, self.size_m, 0) - np.array(self.array_at_m)
+        return 0.95 * np.min(np.abs(walls) / (np.abs(directions) + 1e-9), axis=-1)
+
+    def reflections(self, source_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each reflection comes from, the path that it ran before that, and its gain."""
+        size, at = np.array(self.size_m), np.array(self.array_at_m)
+        origins = _IMAGES * size + np.where(_IMAGES % 2, size - (at + source_m), at + source_m) - at
+        free_path_m = 2 / np.sum(1 / size)
+        mean = np.exp(-6.91 * free_path_m / (SOUND_SPEED_M_S * self.rt60_s))  # Eyring
+        walls = np.minimum(0.98, mean * np.array(self.hardness))
+        bounces = np.c_[np.abs(_IMAGES // 2), np.abs((_IMAGES + 1) // 2)]
+        late_s = (np.linalg.norm(origins, axis=1) - np.linalg.norm(source_m)) / SOUND_SPEED_M_S
+        gains = np.prod(walls**bounces, axis=1) * np.sqrt(1 - self._diffuse_share(late_s))
+        if self.table_m is not None and source_m[2] > 0:
+            origins = np.r_[origins, [source_m * [1, 1, -1] - [0, 0, 2 * self.table_m]]]
+            gains = np.r_[gains, 0.8 * min(1, 4 * source_m[2] / np.linalg.norm(source_m))]
+        things = np.reshape(self.clutter, (-1, 4))
+        before_m = np.r_[np.zeros(len(origins)), np.linalg.norm(things[:, :3] - source_m, axis=1)]
+        return np.r_[origins, things[:, :3]], before_m, np.r_[gains, things[:, 3]]
+
+    def tail(self, field: np.ndarray, distance_m: float, rate_hz: int) -> np.ndarray:
+        """Shapes a unit diffuse `field` into reverberation, for a direct sound of unit gain."""
+        late_s = (np.arange(field.shape[1]) / rate_hz - LEAD_S).astype(np.float32)
+        density = 4 * np.pi * SOUND_SPEED_M_S * distance_m**2 / (np.prod(self.size_m) * rate_hz)
+        level = np.sqrt(np.float32(density) * self._diffuse_share(late_s) * np.clip(late_s / 0.01 - 0.2, 0, 1))
+        age_s = late_s + np.float32(distance_m / SOUND_SPEED_M_S)
+        length = scipy.fft.next_fast_len(field.shape[1], real=True)
+        low = scipy.fft.irfft(scipy.fft.rfft(field, length) * _bass_share(length, rate_hz), length)[:, : len(level)]
+        bass, treble = (np.exp(-6.91 * age_s / (self.rt60_s * share)) for share in (1, self.treble**0.5))
+        return level * (low * bass + (field - low) * self.treble * treble)
+
+    def _diffuse_share(self, late_s: np.ndarray) -> np.ndarray:
+        return np.clip(self.scattering + (late_s / (EARLY_S - 2 * LEAD_S)) ** 2, 0, 1)
+
+
+def _bass_share(length: int, rate_hz: int) -> np.ndarray:
+    return (1 / (1 + (scipy.fft.rfftfreq(length, 1 / rate_hz) / 2000) ** 2)).astype(np.float32)
+
+
+def early_response(
+    room: Room | None, microphones_m: np.ndarray, source_m: np.ndarray, rate_hz: int, echo: float = 1.0
+) -> np.ndarray:
+    """The direct sound, of unit gain at the array's centre, and early reflections scaled by `echo`."""
+    length = scipy.fft.next_fast_len(round(EARLY_S * rate_hz), real=True)
+    distance_m, frequencies_hz = np.linalg.norm(source_m), scipy.fft.rfftfreq(length, 1 / rate_hz)
+    paths_m = np.linalg.norm(microphones_m - source_m, axis=1)[:, None]
+    delays_s = LEAD_S + (paths_m - distance_m) / SOUND_SPEED_M_S
+    spectrum = distance_m / paths_m * np.exp(-2j * np.pi * frequencies_hz * delays_s)
+    if room is not None:
+        origins_m, before_m, gains = room.reflections(source_m)
+        paths_m = before_m + np.linalg.norm(microphones_m[:, None] - origins_m, axis=2)
+        fine = length * OVERSAMPLING
+        places = (LEAD_S + (paths_m - distance_m) / SOUND_SPEED_M_S) * rate_hz * OVERSAMPLING
+        gains = echo * gains * distance_m / paths_m * (places < fine - 2)
+        whole, part = np.divmod(np.clip(places, 0, fine - 2), 1)
+        index = (whole.astype(int) + fine * np.arange(len(microphones_m))[:, None]).ravel()
+        weights = np.r_[(gains * (1 - part)).ravel(), (gains * part).ravel()]
+        impulses = np.bincount(np.r_[index, index + 1], weights, fine * len(microphones_m)).astype(np.float32)
+        bass = _bass_share(length, rate_hz)
+        colour = bass + room.treble * (1 - bass)
+        spectrum += scipy.fft.rfft(impulses.reshape(-1, fine))[:, : length // 2 + 1] * colour
+    spectrum *= np.clip((0.5 - frequencies_hz / rate_hz) / 0.02, 0, 1)  # keeps fractional delays short
+    return scipy.fft.irfft(spectrum.astype(np.complex64), length)
+
+
+def diffuse_field(microphones_m: np.ndarray, samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
+    """White noise of unit power that arrives equally from all directions."""
+    count, bands = len(microphones_m), 256
+    length = 2 * bands * scipy.fft.next_fast_len(-(-samples // (2 * bands)), real=True)
+    centres_hz = (np.arange(bands) + 0.5) * rate_hz / (2 * bands)
+    distances_m = np.linalg.norm(microphones_m[:, None] - microphones_m, axis=2)
+    coherence = np.sinc(2 * centres_hz[:, None, None] * distances_m / SOUND_SPEED_M_S)
+    mixing = np.linalg.cholesky(coherence + 1e-6 * np.eye(count)).astype(np.float32)
+    spectrum = (mixing @ rng.standard_normal((bands, count, length // bands), np.float32)).view(np.complex64)
+    return scipy.fft.irfft(spectrum.swapaxes(0, 1).reshape(count, -1), length)[:, :samples] * (length / 2) ** 0.5

@@ -1,0 +1,1 @@
+"""Defines and trains the networks. Needs the `train` extra."""

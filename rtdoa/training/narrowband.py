@@ -1,0 +1,70 @@
+"""The CNN-SCL paper's network and its training data."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes, ideal_covariance, sample_covariance
+from rtdoa.training.contrastive import supervised_contrastive_loss
+
+LABEL_WIDTH_DEG = 0.8
+
+
+class NarrowbandNetwork(nn.Module):
+    """Four convolutions to 1024 features, then six dense layers, of which the first four share their weights."""
+
+    def __init__(self, elements: int) -> None:
+        super().__init__()
+        # Padding small arrays and widening the first kernel for large ones keeps the features at 64 x 4 x 4.
+        padding = max(0, 16 - elements)
+        layers: list[nn.Module] = [nn.ZeroPad2d((0, padding, 0, padding))]
+        for inputs, kernel, stride in [(3, max(3, elements - 13), 2), (64, 2, 1), (64, 2, 1), (64, 2, 1)]:
+            layers += [nn.Conv2d(inputs, 64, kernel, stride, bias=False), nn.BatchNorm2d(64), nn.ReLU()]
+        self.extractor = nn.Sequential(*layers, nn.Flatten())
+        self.shared = nn.Linear(1024, 1024)
+        self.hidden = nn.Linear(1024, 512)
+        self.output = nn.Linear(512, len(GRID_DEG))
+        nn.init.constant_(self.output.bias, -3.5)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        """(batch, 3, elements, elements) to logits (batch, 121)."""
+        features = self.extractor(planes)
+        for _ in range(4):
+            features = features + 0.5 * torch.relu(self.shared(features))
+        return self.output(torch.relu(self.hidden(features)))
+
+
+class NarrowbandTask:
+    def __init__(self, elements: int, device: str) -> None:
+        self.elements, self.device = elements, device
+        self.network = NarrowbandNetwork(elements).to(device)
+
+    def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
+        return [torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)]
+
+    def contrastive_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
+        """One source on the grid, seen as its ideal covariance and through 100 snapshots."""
+        classes = rng.integers(len(GRID_DEG), size=batch // 2)
+        powers = 10 ** (rng.choice([-15, -10, -5, 0], (len(classes), 1)) / 10)
+        ideal = ideal_covariance(GRID_DEG[classes, None], powers, self.elements)
+        views = np.concatenate([ideal, sample_covariance(ideal, 100, rng)])
+        features = self.network.extractor(self._tensor(covariance_planes(views)))
+        return supervised_contrastive_loss(features, self._tensor(np.tile(classes, 2)))
+
+    def supervised_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
+        """Zero to three sources anywhere between the grid's ends."""
+        angles_deg = rng.uniform(-60, 60, (batch, 3))
+        near_deg = np.clip(angles_deg[:, 0] + rng.choice([-1, 1], batch) * rng.uniform(1.5, 10, batch), -60, 60)
+        angles_deg[:, 1] = np.where(rng.random(batch) < 0.3, near_deg, angles_deg[:, 1])  # close pairs are rare
+        present = np.arange(3) < rng.choice(4, (batch, 1), p=[0.06, 0.2, 0.34, 0.4])
+        imbalance_db = rng.uniform(-4, 4, (batch, 3)) * (rng.random((batch, 1)) < 0.4)
+        snr_db = rng.triangular(-20, -14, 10, (batch, 1)) + imbalance_db
+        snapshots = np.where(rng.random(batch) < 0.6, 1000, np.exp(rng.uniform(np.log(100), np.log(5000), batch)))
+        ideal = ideal_covariance(angles_deg, present * 10 ** (snr_db / 10), self.elements)
+        planes = covariance_planes(sample_covariance(ideal, snapshots.astype(int), rng))
+        bumps = np.exp(-0.5 * ((angles_deg[..., None] - GRID_DEG) / LABEL_WIDTH_DEG) ** 2)
+        labels = (bumps * present[..., None]).max(axis=1).astype(np.float32)
+        return nn.functional.binary_cross_entropy_with_logits(self.network(self._tensor(planes)), self._tensor(labels))
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.device)
