@@ -1,11 +1,12 @@
 """Samples in, reports out. No thread and no clock: live use, files, replay and tests all run this one object."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
+from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.directions import DirectionGrid
 from rtdoa.arrays.geometry import MicArray
@@ -75,12 +76,14 @@ class Localizer:
         self._tracker, self._lost = Tracker(), 0
         self._build(setup)
 
+    @property
+    def awaited(self) -> int:
+        """How many more samples the next report needs."""
+        return self._estimator.step - self._pending.shape[1]
+
     def configure(self, setup: Setup) -> None:
         """Changes the set-up from the next sample on. A new sensitivity alone disturbs nothing."""
-        old = self.setup
-        if (setup.mode, setup.band_hz, setup.model) == (old.mode, old.band_hz, old.model) and (
-            setup.array is old.array and setup.calibration is old.calibration
-        ):
+        if storage.encode(replace(setup, sensitivity=0)) == storage.encode(replace(self.setup, sensitivity=0)):
             self.setup = setup
         else:
             self._build(setup)
@@ -123,7 +126,7 @@ class Localizer:
             time_s = first / self.rate_hz
             sources = self._tracker.update(time_s, estimate.detections, self.setup.threshold, self._grid.elevation_deg)
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
-            reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum, estimate.tone))
+            reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum))
         return reports
 
     def _screened(self, audio: np.ndarray, first: int) -> np.ndarray:

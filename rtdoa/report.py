@@ -18,17 +18,6 @@ class Source(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class ToneFit:
-    """One frame of tone mode, to be looked at."""
-
-    frequency_hz: float
-    samples: np.ndarray  # (microphones, samples)
-    phasors: np.ndarray  # the fitted curves are offsets + Re(phasors * exp(2j pi f t))
-    offsets: np.ndarray
-    ppmccs: np.ndarray  # for each of the array's pairs: in phase + 1j * against a quarter period's shift
-
-
-@dataclass(frozen=True, slots=True)
 class Report:
     """The sources at `time`, the end of the newest sample used, in seconds. `gap` seconds were lost just before."""
 
@@ -36,7 +25,6 @@ class Report:
     sources: list[Source]
     gap: float = 0.0
     spectrum: np.ndarray = field(default_factory=lambda: np.zeros(len(SPECTRUM_AZIMUTHS_DEG)), compare=False, repr=False)
-    tone: ToneFit | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(slots=True)
@@ -51,4 +39,3 @@ class Detection:
 class Estimate:
     spectrum: np.ndarray  # confidence at SPECTRUM_AZIMUTHS_DEG
     detections: list[Detection]
-    tone: ToneFit | None = None

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -23,11 +23,8 @@ def encode(value: object) -> bytes:
     return msgspec.json.encode(value, enc_hook=lambda array: array.tolist())
 
 
-def decode(text: bytes, kind: type[Stored]) -> Stored:
-    def array(_kind: type, values: Any) -> np.ndarray:
-        return np.array(values, float)
-
-    return msgspec.json.decode(text, type=kind, dec_hook=array)
+def decoder(kind: type[Stored]) -> msgspec.json.Decoder[Stored]:
+    return msgspec.json.Decoder(kind, dec_hook=lambda _kind, values: np.array(values, float))
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -45,12 +42,12 @@ def save(path: Path, value: object, name: str, version: int) -> None:
 def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
     try:
         text = path.read_bytes()
-        stamp = decode(text, _Stamp)
+        stamp = decoder(_Stamp).decode(text)
         if stamp.format != f"rtdoa {name}":
             raise RtdoaError(f"{path} is not an rtdoa {name} file; it says that it is {stamp.format!r}.")
         if stamp.version > version:
             raise RtdoaError(f"{path} was written by a newer rtdoa (format {stamp.version}). Upgrade to open it.")
-        return decode(text, kind)
+        return decoder(kind).decode(text)
     except OSError as error:
         raise RtdoaError(f"Cannot read the {name} file {path}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

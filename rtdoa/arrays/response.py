@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 
-def harmonics(directions: np.ndarray, order: int, half_plane: bool) -> np.ndarray:
+def harmonics(directions: np.ndarray, order: int) -> np.ndarray:
     """Basis functions (..., terms) of unit vectors (..., 3), on the horizon 1, cos a, sin a, cos 2a and so on.
 
     They fade with elevation as a misplaced microphone's delay does, so a fit on the horizon extends above it.
     """
-    if half_plane:
-        return np.polynomial.chebyshev.chebvander(directions[..., 0], order)
     powers = (directions[..., :1] + 1j * directions[..., 1:2]) ** np.arange(order + 1)
     return np.delete(powers.view(float), 1, axis=-1)  # sin 0a is always zero
 
@@ -19,19 +17,15 @@ def harmonics(directions: np.ndarray, order: int, half_plane: bool) -> np.ndarra
 @dataclass(frozen=True, eq=False)
 class Response:
     frequencies_hz: np.ndarray
-    log_gain: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
-    phase_rad: np.ndarray  # the same
+    gain: np.ndarray  # (frequencies, microphones, 1)
+    phase_rad: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
     frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
-    half_plane: bool
 
     def correction(self, frequencies_hz: np.ndarray, own_directions: np.ndarray) -> np.ndarray:
         """Factors (frequencies, directions, microphones) on the free-field steering vectors."""
-        terms = self.phase_rad.shape[-1]
-        basis = harmonics(own_directions @ self.frame.T, terms - 1 if self.half_plane else terms // 2, self.half_plane)
-        log_gain, phase_rad = (
-            (basis @ self._at(frequencies_hz, table).mT).astype(np.float32) for table in (self.log_gain, self.phase_rad)
-        )
-        return np.exp(log_gain) * (np.cos(phase_rad) + 1j * np.sin(phase_rad))
+        basis = harmonics(own_directions @ self.frame.T, self.phase_rad.shape[-1] // 2)
+        phase_rad = (basis @ self._at(frequencies_hz, self.phase_rad).mT).astype(np.float32)
+        return self._at(frequencies_hz, self.gain).mT.astype(np.float32) * (np.cos(phase_rad) + 1j * np.sin(phase_rad))
 
     def own_phase_rad(self, frequencies_hz: np.ndarray) -> np.ndarray:
         """(frequencies, microphones): the part of each microphone's phase that is the same from every direction."""

@@ -14,9 +14,11 @@ from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, Framer
 CELL_HZ = GRID_HZ.reshape(-1, 2).mean(axis=1)
 BAND_EDGES_HZ = np.array([125, 625, 1250, 2000, 3000, 4250, 5750, 7750])
 BANDS = len(BAND_EDGES_HZ) - 1
-MAP_CHANNELS, LEVEL_CHANNELS, SHAPE_CHANNELS = 5 * BANDS, 6 * BANDS, 8
+MAP_CHANNELS, LEVEL_CHANNELS, SHAPE_CHANNELS = 6 * BANDS, 6 * BANDS + 2, 8
 SHARPNESS = 6.0
 DYNAMIC_RANGE = 1e-7  # bins further below the frame's strongest hold only the window's leakage
+LOUDNESS = np.minimum(1, CELL_HZ / 1000).astype(np.float32) ** 2  # much as the A-weighting
+LOUDEST_KEPT = 0.985  # a step, which is 1.4 dB a second
 TINY = np.float32(1e-30)
 
 _IN_BAND = np.digitize(CELL_HZ, BAND_EDGES_HZ) - 1 == np.arange(BANDS)[:, None]
@@ -79,7 +81,7 @@ class CovarianceFramer:
 
     def restart(self) -> None:
         self._framer.restart()
-        self._started = False
+        self._started, self._loudest = False, 0.0
 
     def push(self, audio: np.ndarray) -> CovarianceFrames:
         """`audio` is whole steps, (M, samples)."""
@@ -107,7 +109,8 @@ class CovarianceFramer:
 
         onset, audible = _per_cell(onset) / 6, _per_cell(audible**2) / 6
         direct = np.clip(peak, 0, 1) ** 2
-        plain = _band_means(np.stack([onset, np.full_like(onset, 0.7)], axis=1), best)
+        plain = _band_means(np.stack([2 * onset, 1.5 * audible, np.ones_like(onset)], axis=1), best)
+        plain -= plain.mean(axis=1, keepdims=True)
         sharp = _band_means(np.stack([3 * onset * direct, 2 * audible * direct, 2 * direct**2], axis=1), votes)
         maps = np.concatenate([plain, sharp], axis=2)
         maps = maps / np.sqrt(np.abs(maps) + 0.01)  # quiet evidence stays visible beside loud
@@ -120,6 +123,7 @@ class CovarianceFramer:
             np.log(np.clip(band_power / (recent @ _BAND_MEAN.T), 1e-4, 1e2)) / 4,
             np.tanh((np.log(band_power) - np.log(cell_power) @ _BAND_MEAN.T) / 3),  # tonality
             np.broadcast_to(self._usable_share, band_power.shape),
+            self._prominence(cell_power @ LOUDNESS, floor @ LOUDNESS),
         ]
         return CovarianceFrames(
             maps, np.concatenate(levels, axis=1), step_power, response, votes, (onset + 0.05 * audible + 0.005) * direct
@@ -140,6 +144,14 @@ class CovarianceFramer:
                 envelope[step, frame] = self._envelope
                 self._envelope = np.maximum(0.7 * self._envelope, power[step, frame])
         return floor, envelope, recent
+
+    def _prominence(self, loudness: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        """(T, 2): loudness over the floor, and under the loudest of the last seconds. Rustles are low in both."""
+        loudest = []
+        for level in loudness.tolist():
+            self._loudest = max(LOUDEST_KEPT * self._loudest, level)
+            loudest.append(self._loudest)
+        return np.log(np.stack([loudness / floor, np.maximum(loudness / np.array(loudest, np.float32), 1e-4)], axis=1)) / 4
 
     def _covariance(self, phasors: np.ndarray) -> np.ndarray:
         """(M, frames, GRID_HZ) to each cell's sum of pair products, (F, T, 2 * pairs)."""

@@ -11,10 +11,9 @@ from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.drift import Drift
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.dsp.sinusoid import fit_sinusoids, onset_phasors, ppmccs
-from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Band
 from rtdoa.estimators.held_tones import UNHEARD_CONFIDENCE
-from rtdoa.report import Detection, Estimate, ToneFit
+from rtdoa.report import Detection, Estimate
 
 FRAME_S = 0.025
 PAST_FRAMES = 6  # an onset is looked for this far back
@@ -84,10 +83,7 @@ class _Tone:
 class ToneEstimator:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band, model: ToneModel | None = None) -> None:
         self.step, self._grid, self._rate_hz = round(FRAME_S * rate_hz), grid, rate_hz
-        (low_hz, high_hz), (asked_low_hz, asked_high_hz) = tone_band_hz(grid.array), band_hz or (0, np.inf)
-        self._band_hz = max(low_hz, asked_low_hz), min(high_hz, asked_high_hz, 0.47 * rate_hz)
-        if self._band_hz[0] >= self._band_hz[1]:
-            raise RtdoaError(f"This array resolves tones from {low_hz:.0f} Hz up. Widen the band to include some.")
+        self._band_hz = tone_band_hz(grid.array, band_hz, rate_hz)
         self._reader = ToneReader(grid, model or ToneModel.cached(grid.array))
         self.restart()
 
@@ -102,7 +98,7 @@ class ToneEstimator:
         powers = np.square(np.abs(fit.phasors)).sum(axis=1) * (fit.purity > AUDIBLE)
         audible = np.flatnonzero(powers)
         readings = self._reader.read(fit.phasors[audible], fit.frequency_hz[audible]) if len(audible) else []
-        reading_at, coefficients = dict(zip(audible, readings, strict=True)), ppmccs(fit.phasors, self._grid.array.pairs)
+        reading_at = dict(zip(audible, readings, strict=True))
         estimates = []
         for index, (frame, frequency_hz, power) in enumerate(zip(frames, fit.frequency_hz, powers, strict=True)):
             self._past.append((frame, frequency_hz, power))
@@ -111,8 +107,7 @@ class ToneEstimator:
                 self._tone.silent_frames += 1
             if power and self._is_tone(fit.purity[index]):
                 self._follow(reading_at[index], fit.phasors[index])
-            view = ToneFit(frequency_hz, frame, fit.phasors[index], fit.offsets[index], coefficients[index])
-            estimates.append(self._estimate(view))
+            estimates.append(self._estimate())
         return estimates
 
     def _is_tone(self, purity: float) -> bool:
@@ -150,13 +145,13 @@ class ToneEstimator:
         self._since_onset = 0
         return self._reader.read(phasors[None], np.array([frequency_hz]))[0]
 
-    def _estimate(self, view: ToneFit) -> Estimate:
+    def _estimate(self) -> Estimate:
         tone = self._tone
         if tone is None or tone.silent_frames > HOLD_FRAMES:
-            return Estimate(self._grid.report_spectrum(np.zeros(CELLS)), [], view)
+            return Estimate(self._grid.report_spectrum(np.zeros(CELLS)), [])
         heard = tone.onset is not None and tone.shown.azimuth_deg is not None
         confidence = (0.95 if heard else UNHEARD_CONFIDENCE) * tone.shown.match**2
         spectrum = self._grid.report_spectrum(confidence * tone.shown.likelihood)
         if tone.shown.azimuth_deg is None:
-            return Estimate(spectrum, [], view)
-        return Estimate(spectrum, [Detection(tone.shown.azimuth_deg % 360, confidence, [0.0], audible=True)], view)
+            return Estimate(spectrum, [])
+        return Estimate(spectrum, [Detection(tone.shown.azimuth_deg % 360, confidence, [0.0], audible=True)])

@@ -9,7 +9,10 @@ from rtdoa.arrays.directions import CELLS, DirectionGrid
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.dsp.frames import STEP_S, step_samples
 from rtdoa.estimators.covariance import (
+    CELL_HZ,
     LEVEL_CHANNELS,
+    LOUDEST_KEPT,
+    LOUDNESS,
     MAP_CHANNELS,
     SHAPE_CHANNELS,
     CovarianceFramer,
@@ -81,7 +84,12 @@ class Studio:
         if count > 1 and rng.random() < 0.12:
             emitters[1] = replace(emitters[1], level_db=rng.uniform(-20, -5))
         noisy = rng.random() < (0.4 if count == 1 else 0.15)
-        snr_db = rng.uniform(0 if "noise" in kinds else -10, 8) if noisy else rng.triangular(8, 18, 50)
+        snr_db = rng.triangular(8, 18, 50)
+        if "claps" in kinds:  # a clap stands out, or it would be a rustle
+            snr_db = rng.uniform(12, 45)
+            emitters = [replace(e, level_db=e.level_db + 5 * (k == "claps")) for e, k in zip(emitters, kinds, strict=True)]
+        elif noisy:
+            snr_db = rng.uniform(0 if "noise" in kinds else -10, 8)
         return self._example(self._record(emitters, world.random_room(rng), snr_db), emitters, kinds)
 
     def views(self) -> list[np.ndarray]:
@@ -95,9 +103,14 @@ class Studio:
         rng, faults = self.rng, world.random_faults(self.array, self.rng)
         microphones_m = self.array.room_positions + faults.offsets_m
         audio = world.random_background(microphones_m, not self.grid.circular, room, SAMPLES, rng) * 10 ** (-snr_db / 20)
+        background = np.median(_loudness(audio))
+        # A case bends each direction's sound in its own way.
+        detour_m = rng.uniform(0, min(0.003, 0.04 * self.array.aperture_m)) * (rng.random() < 0.4)
         for emitter in emitters:
-            heard = image(emitter, microphones_m, room, world.RATE_HZ, rng)
+            heard = image(emitter, microphones_m + rng.normal(0, detour_m, microphones_m.shape), room, world.RATE_HZ, rng)
             audio += heard * (10 ** (emitter.level_db / 20) / sounding_rms(heard))
+        if rng.random() < 0.35:
+            audio += self._rustle(microphones_m, room, background, _loudness(audio))
         audio = faults.colour(audio, world.RATE_HZ)
         if rng.random() < 0.08:  # recorded or sent at a lower rate
             edge_hz = rng.uniform(3300, 7000)
@@ -110,6 +123,20 @@ class Studio:
             audio[rng.integers(len(audio))] = 0
         return audio[:, RUN_UP_STEPS * STEP :]
 
+    def _rustle(self, microphones_m: np.ndarray, room: Room | None, background: float, loudness: np.ndarray) -> np.ndarray:
+        """Small noises that nobody wants a bearing for: little above the background, or well below a recent sound."""
+        rng, steps = self.rng, np.arange(len(loudness))
+        signal = world.random_rustle(SAMPLES, rng)
+        limit = np.maximum.accumulate(loudness / LOUDEST_KEPT**steps) * LOUDEST_KEPT**steps * log_uniform(rng, 0.01, 0.4)
+        limit = np.maximum(limit, background * log_uniform(rng, 1, 80))
+        if rng.random() < 0.3:  # the key that started the recording, or the device's pop
+            signal = np.roll(signal, RUN_UP_STEPS * STEP + rng.integers(2 * STEP) - np.abs(signal).argmax())
+            limit[:] = background * log_uniform(rng, 3, 300)
+            signal[(RUN_UP_STEPS + 3) * STEP :] = 0
+        emitter = Emitter(signal, rng.uniform(0, 360), rng.uniform(0, 40), log_uniform(rng, 0.4, 2) + self.array.aperture_m)
+        heard = image(emitter, microphones_m, room, world.RATE_HZ, rng)
+        return heard * np.sqrt(limit / (_loudness(heard).max() + 1e-20)).astype(np.float32).repeat(STEP)
+
     def _example(self, audio: np.ndarray, emitters: list[Emitter], kinds: list[str]) -> np.ndarray:
         muted = self.rng.integers(1, 20 * STEP) if self.rng.random() < 0.06 else 0  # devices open on digital silence
         audio[:, :muted] = 0
@@ -121,7 +148,7 @@ class Studio:
         example["shape"], example["cells"] = array_shape(self.grid), self.grid.reported_cells
         for index, (emitter, kind) in enumerate(zip(emitters, kinds, strict=True)):
             example["azimuths_deg"][:, index] = self._azimuths_deg(emitter)
-            example["states"][:, index] = _states(emitter.signal, muted // STEP, kind == "tone")
+            example["states"][:, index] = _states(emitter.signal, muted // STEP, kind)
         return example
 
     def _azimuths_deg(self, emitter: Emitter) -> np.ndarray:
@@ -134,11 +161,19 @@ class Studio:
         return (self.array.fold_deg(azimuths_deg) - self.array.axis_deg) % 360
 
 
-def _states(signal: np.ndarray, muted_steps: int, steady_tone: bool) -> np.ndarray:
+def _loudness(audio: np.ndarray) -> np.ndarray:
+    """Each step's power at the first microphone, weighted as the network's input is."""
+    weighted = shaped(audio[0], world.RATE_HZ, lambda f: np.sqrt(np.interp(f, CELL_HZ, LOUDNESS, left=0)))
+    return np.square(weighted).reshape(-1, STEP).mean(axis=1)
+
+
+def _states(signal: np.ndarray, muted_steps: int, kind: str) -> np.ndarray:
     power = np.square(signal).reshape(-1, STEP).mean(axis=1)
     steps = np.arange(-RUN_UP_STEPS, STEPS)
     sounding, faint = (power > power.max() * share for share in (10**-2.3, 1e-4))
-    if steady_tone:  # only its onset tells where it is; `held_tones` keeps that bearing
+    if kind == "claps":  # in a stream's first moments it could be the device's pop
+        sounding &= steps > 3
+    if kind == "tone":  # only its onset tells where it is; `held_tones` keeps that bearing
         onsets = sounding & ~np.roll(sounding, 1) & (steps > muted_steps)
         sounding &= np.convolve(onsets, np.ones(6))[: len(steps)] > 0
         faint &= np.maximum.accumulate(onsets) | (muted_steps > 0)

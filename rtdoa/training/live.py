@@ -135,7 +135,7 @@ class LiveTask:
         return (weights * (presence + 0.3 * placement)).sum(dim=2).mean()
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(values)).to(self.device).float()
+        return torch.from_numpy(values.astype(np.float32, order="C")).to(self.device)
 
 
 def _labels(examples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

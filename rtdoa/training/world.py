@@ -51,7 +51,7 @@ def random_room(rng: np.random.Generator) -> Room | None:
     span_m = log_uniform(rng, 3.2, 13)
     size = np.array([span_m, span_m * rng.uniform(0.6, 1.3), rng.uniform(2.3, 2.6 + 0.25 * span_m)])
     at = np.r_[size[:2] * rng.uniform(0.2, 0.8, 2), rng.choice([rng.uniform(0.7, 1.6), 0.1], p=[0.93, 0.07])]
-    if rng.random() < 0.2:
+    if rng.random() < 0.25:
         at[rng.integers(2)] = log_uniform(rng, 0.08, 0.7)
     things = unit_vectors(rng.uniform(0, 360, 6), rng.uniform(-40, 40, 6)) * rng.uniform(0.1, 0.9, (6, 1))
     return Room(
@@ -62,7 +62,7 @@ def random_room(rng: np.random.Generator) -> Room | None:
         scattering=rng.uniform(0, 0.5),
         treble=rng.uniform(0.45, 1.1),
         table_m=log_uniform(rng, 0.005, 0.15) if rng.random() < 0.35 else None,
-        clutter=tuple(map(tuple, np.c_[things, rng.normal(0, rng.uniform(0, 0.13), 6)])),
+        clutter=tuple(map(tuple, np.c_[things, rng.normal(0, rng.uniform(0, 0.17), 6)])),
     )
 
 
@@ -99,6 +99,16 @@ def random_signal(kind: str, samples: int, talkers: list[np.ndarray], rng: np.ra
         stop_s, pause_s = rng.uniform(0.25, 0.8) * duration_s, rng.uniform(0.8, 4)
         gate *= np.clip(np.maximum(stop_s - time_s, time_s - stop_s - pause_s) / ramp_s, 0, 1)
     return signal * gate
+
+
+def random_rustle(samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Keys, taps, paper and clothes: clusters of clicks."""
+    envelope, time_s = np.zeros(samples, np.float32), np.arange(RATE_HZ // 4) / RATE_HZ
+    for start_s in rng.uniform(0, samples / RATE_HZ, rng.integers(1, 6)):
+        for at_s in start_s + np.cumsum(rng.exponential(0.08, rng.integers(1, 7))):
+            part = envelope[round(at_s * RATE_HZ) :][: len(time_s)]
+            part += log_uniform(rng, 0.2, 1) * np.exp(-time_s[: len(part)] / log_uniform(rng, 0.001, 0.03))
+    return random_colour(rng, sounds.noise(samples, RATE_HZ, rng), 6, 0.1) * envelope
 
 
 def random_emitter(signal: np.ndarray, kind: str, array: MicArray, azimuth_deg: float, rng: np.random.Generator) -> Emitter:

@@ -1,0 +1,59 @@
+"""Something that fills a ring with audio as time passes."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from rtdoa.audio.ring import Ring
+
+BLOCK_S = 0.016
+RING_S, RING_BYTES = 30, 1 << 28  # how long a disk may stall before a recording loses audio
+
+
+class Feed(ABC):
+    """Samples are 32-bit integers, which hold any device's samples exactly."""
+
+    def __init__(self, name: str, channels: int, rate_hz: int) -> None:
+        self.name, self.channels, self.rate_hz = name, channels, rate_hz
+        self.ring = Ring(min(RING_S * rate_hz, RING_BYTES // (4 * channels)), channels, np.int32)
+        self.problem: str | None = None  # why no audio is coming
+        self.latency_s = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
+
+    def open(self) -> None:  # noqa: B027 - only a device has anything to claim
+        """Claims the input, so that a failure comes before anything is written."""
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(1.5)
+        self.ring.close()
+
+    @abstractmethod
+    def _run(self) -> None: ...
+
+
+class SimulatedFeed(Feed):
+    """Plays what `source(position, frames)` gives, in real time."""
+
+    def __init__(self, name: str, channels: int, rate_hz: int, source: Callable[[int, int], np.ndarray]) -> None:
+        super().__init__(name, channels, rate_hz)
+        self._source = source
+
+    def _run(self) -> None:
+        frames, started_s = round(BLOCK_S * self.rate_hz), time.monotonic()
+        while not self._stopping.wait(started_s + (self.ring.received + frames) / self.rate_hz - time.monotonic()):
+            self.ring.write(np.clip(self._source(self.ring.received, frames), -1, 0.9999) * 2**31)
+            self.ring.publish()
+
+
+def as_float(block: np.ndarray) -> np.ndarray:
+    """A feed's integers, scaled to -1 to 1 just as libsndfile scales them when a session is read back."""
+    return block.astype(np.float32) * np.float32(2**-31)

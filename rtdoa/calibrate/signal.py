@@ -1,0 +1,57 @@
+"""The test signal: two sweeps, then a pause in which to turn the array. It is found by ear, so it needs no clock."""
+
+from pathlib import Path
+
+import numpy as np
+import scipy.ndimage
+import scipy.signal
+
+from rtdoa.audio.files import create_audio
+
+SWEEP_S, SPACING_S, CYCLE_S = 0.3, 0.5, 2.8
+LOW_HZ, HIGH_HZ = 150, 7900
+BEFORE_S, TAKE_S = 0.1, 1.0  # a take starts this long before the first sweep, and lasts this long
+STANDING_OUT = 10  # a compressed sweep's peak over the median around it
+PLAYBACK_RATE_HZ = 48_000
+
+
+def sweep(rate_hz: int) -> np.ndarray:
+    time_s = np.arange(round(SWEEP_S * rate_hz)) / rate_hz
+    frequency_hz = LOW_HZ + (HIGH_HZ - LOW_HZ) * time_s / SWEEP_S
+    fade = scipy.signal.windows.tukey(len(time_s), 0.06) * np.clip((0.49 * rate_hz - frequency_hz) / 250, 0, 1)
+    return (0.5 * fade * np.sin(np.pi * (LOW_HZ + frequency_hz) * time_s)).astype(np.float32)
+
+
+def cycle(rate_hz: int) -> np.ndarray:
+    signal, one = np.zeros(round(CYCLE_S * rate_hz), np.float32), sweep(rate_hz)
+    for start_s in (2 * BEFORE_S, 2 * BEFORE_S + SPACING_S):
+        signal[round(start_s * rate_hz) :][: len(one)] = one
+    return signal
+
+
+def export_signal(path: Path, minutes: float = 15) -> None:
+    """For a phone to play. Long enough for 180 positions and their retakes."""
+    with create_audio(path, 24_000, 1, "PCM_16") as file:
+        for _ in range(round(60 * minutes / CYCLE_S)):
+            file.write(cycle(24_000))
+
+
+def compressed(audio: np.ndarray, rate_hz: int) -> np.ndarray:
+    """(channels, samples) with each sweep squeezed into a click at the sample where it began."""
+    one = sweep(rate_hz)
+    return scipy.signal.fftconvolve(audio - audio.mean(axis=1, keepdims=True), one[None, ::-1], axes=1)[:, len(one) - 1 :]
+
+
+def find_sweeps(clicks: np.ndarray, rate_hz: int) -> int | None:
+    """Where, in `compressed` audio, the clearest pair of sweeps begins."""
+    spacing = round(SPACING_S * rate_hz)
+    if clicks.shape[1] <= spacing:
+        return None
+    power = np.square(clicks).sum(axis=0)
+    loose = scipy.ndimage.maximum_filter1d(power, rate_hz // 1000)  # two clocks never agree exactly
+    pairs = np.minimum(loose[:-spacing], loose[spacing:])
+    start = int(pairs.argmax())
+    # Any other sound is smeared over the sweep's length instead, and has no such peak.
+    lead_in = power[max(0, start - round(0.08 * rate_hz)) : max(1, start - round(0.02 * rate_hz))]
+    floor = max(np.median(power), np.median(lead_in))
+    return start if pairs[start] > max(STANDING_OUT**2 * floor, 0.1 * power.max()) else None

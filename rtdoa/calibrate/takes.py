@@ -1,0 +1,137 @@
+"""Takes on disk: recordings named by azimuth, and the run that they belong to."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from rtdoa import storage
+from rtdoa.arrays.calibration import Calibration, product_name
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.calibrate.direct_path import DirectPath, measure
+from rtdoa.calibrate.fit import MIN_TAKES, Progress, fit_calibration
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Setup
+from rtdoa.sessions.recording import Recording
+
+FORMAT_VERSION = 1
+PLAN_FILE = "run.json"
+AUDIO_SUFFIXES = {".wav", ".flac", ".w64", ".rf64", ".aif", ".aiff", ".ogg", ".opus", ".caf", ".mp3"}
+LONGEST_TAKE_S = 30  # no more of a recording is read
+SMALLEST_STEP_DEG = 0.5
+_NUMBER = r"(?:(?<![a-z0-9])-|(?<=az)-)?\d+(?:[.,]\d+)?"
+_SPELLINGS = [rf"({_NUMBER})[ _-]?(?:deg|°)", rf"(?:azimuth|azi|az|angle|doa)[ _=]?({_NUMBER})", rf"({_NUMBER})"]
+
+
+def azimuth_in_name(path: Path) -> float:
+    """The number marked as an angle (`az_002deg`), or else the only number."""
+    for spelling in _SPELLINGS:
+        if len(found := re.findall(spelling, path.stem.lower())) == 1:
+            return float(found[0].replace(",", "."))
+    raise RtdoaError(f"Cannot tell the azimuth of {path} from its name. Name it like 030{path.suffix} or az30deg{path.suffix}.")
+
+
+def named_takes(folder: Path) -> list[tuple[float, Path]]:
+    if not folder.is_dir():
+        raise RtdoaError(f"{folder} is not a folder of recordings.")
+    paths = [p for p in folder.iterdir() if p.suffix.lower() in AUDIO_SUFFIXES and not p.name.startswith(".")]
+    return sorted((azimuth_in_name(path) % 360, path) for path in paths)
+
+
+def read_take(path: Path, array: MicArray) -> DirectPath:
+    recording = Recording.of_files([path], Setup(array))
+    recording.audio.check_whole()
+    audio = recording.read(0, min(recording.samples, LONGEST_TAKE_S * recording.rate_hz)).T[list(array.channels)]
+    if not np.isfinite(audio).all():
+        raise RtdoaError(f"{path} holds NaN or infinite samples. Record it again, or remove it.")
+    return measure(audio, recording.rate_hz)
+
+
+def train_from(folder: Path, array: MicArray, progress: Progress) -> tuple[Calibration, list[Path]]:
+    """The calibration from a folder of takes, and the takes that had no clear onset and were left out."""
+    named = named_takes(folder)
+    if not named:
+        raise RtdoaError(f"{folder} holds no recordings. Name them by azimuth: 000.wav, 002.wav and so on.")
+    takes, unusable = [], []
+    for done, (azimuth_deg, path) in enumerate(named):
+        progress("Reading takes", done, len(named))
+        if (direct := read_take(path, array)).usable:
+            takes.append((azimuth_deg, direct))
+        else:
+            unusable.append(path)
+    if unusable and len(takes) < MIN_TAKES:
+        raise RtdoaError(
+            f"{len(unusable)} of {len(named)} recordings, such as {unusable[0].name}, have no clear onset. A steady "
+            "sound would measure the room, not the array: use the test signal, claps or bursts, well above the noise."
+        )
+    device = Run.open(folder).plan.device if (folder / PLAN_FILE).exists() else None
+    return fit_calibration(array, takes, device, progress), unusable
+
+
+@dataclass(frozen=True)
+class Plan:
+    array: MicArray
+    device: str
+    azimuths_deg: list[float]
+
+    @classmethod
+    def of(cls, array: MicArray, device: str, step_deg: float = 2, range_deg: tuple[float, float] | None = None) -> "Plan":
+        start_deg, stop_deg = range_deg or default_range_deg(array)
+        if not (step_deg >= SMALLEST_STEP_DEG and 0 < stop_deg - start_deg <= 360):
+            raise RtdoaError(f"The step must be {SMALLEST_STEP_DEG} degrees or more, and the range must rise, by 360 at most.")
+        offsets_deg = np.arange(0, min(stop_deg - start_deg + 1e-6, 360 - 1e-6), step_deg)
+        if len(offsets_deg) < MIN_TAKES:
+            raise RtdoaError(f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed. Take a smaller step.")
+        azimuths_deg = ((start_deg + offsets_deg) % 360).round(1)
+        if not np.allclose(array.fold_deg(azimuths_deg), azimuths_deg, atol=0.2):
+            raise RtdoaError("A line hears only {:.0f} to {:.0f} degrees. Keep the range within that.".format(*default_range_deg(array)))
+        return cls(array, product_name(device), azimuths_deg.tolist())
+
+
+def default_range_deg(array: MicArray) -> tuple[float, float]:
+    return (0, 360) if array.axis_deg is None else (array.axis_deg, array.axis_deg + 180)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A folder with a plan and the takes made so far. Its files are its only state, so it survives any crash."""
+
+    folder: Path
+    plan: Plan
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        return cls(folder, storage.load(folder / PLAN_FILE, Plan, "calibration run", FORMAT_VERSION))
+
+    @classmethod
+    def begin(cls, plan: Plan, folder: Path | None = None, *, reopen: bool = False) -> "Run":
+        """In `folder` or, without one, in the newest unfinished run of this plan (with `reopen`, a finished one too)."""
+        if folder is None:
+            home = storage.USER.user_data_path / "calibration-runs"
+            runs = [cls.open(path.parent) for path in sorted(home.glob(f"*/{PLAN_FILE}"))]
+            same = [run for run in runs if storage.encode(run.plan) == storage.encode(plan)]
+            resumable = same and (reopen or same[-1].remaining_deg)
+            folder = same[-1].folder if resumable else home / datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
+        if (folder / PLAN_FILE).exists():
+            if storage.encode(cls.open(folder).plan) != storage.encode(plan):
+                raise RtdoaError(f"{folder} holds a run with another array, device, step or range. Choose another folder.")
+        elif folder.exists() and any(folder.iterdir()):
+            raise RtdoaError(f"{folder} already holds other files. Choose a new folder for the takes.")
+        else:
+            storage.save(folder / PLAN_FILE, plan, "calibration run", FORMAT_VERSION)
+        return cls(folder, plan)
+
+    def path(self, azimuth_deg: float) -> Path:
+        return self.folder / f"az_{azimuth_deg:05.1f}deg.wav"
+
+    @property
+    def remaining_deg(self) -> list[float]:
+        return [azimuth for azimuth in self.plan.azimuths_deg if not self.path(azimuth).exists()]
+
+    def keep(self, azimuth_deg: float, audio: np.ndarray, rate_hz: int) -> None:
+        part = self.path(azimuth_deg).with_suffix(".part")
+        soundfile.write(part, audio, rate_hz, "FLOAT", format="WAV")
+        part.replace(self.path(azimuth_deg))

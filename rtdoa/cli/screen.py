@@ -1,0 +1,18 @@
+"""Loads the window, and only then Qt."""
+
+import os
+import sys
+from types import ModuleType
+
+from rtdoa.errors import RtdoaError
+
+
+def gui() -> ModuleType:
+    """The module `rtdoa.gui.app`. Qt aborts the process when it has no display, so look first."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise RtdoaError("There is no display to open the window on. Without one, use `rtdoa live --json` or `rtdoa locate`.")
+    try:
+        from rtdoa.gui import app
+    except ImportError as error:
+        raise RtdoaError(f"Qt cannot be loaded ({error}). scripts/system-packages lists what it needs.") from None
+    return app

@@ -1,0 +1,85 @@
+"""`rtdoa simulate`."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import soundfile
+import typer
+
+from rtdoa import storage
+from rtdoa.arrays.files import load_array, write_array_file
+from rtdoa.cli import options as o
+from rtdoa.cli.terminal import say
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Setup
+from rtdoa.simulate import sounds
+from rtdoa.simulate.demo import ARRAY
+from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter, render
+
+MOST_SAMPLES = 1 << 27  # over all channels; the scene is rendered in memory
+LONGEST_RT60_S = 3.0
+TONE_STARTS_S = 0.3
+_ANGLE = r"-?\d+\.?\d*"
+_SOURCE = re.compile(rf"(?:([a-z]+)(\d+)?@)?({_ANGLE})(?::({_ANGLE}))?(?:,({_ANGLE}))?")
+
+
+def simulate(
+    out: Annotated[Path, typer.Argument(help="The audio file. Labels (.json) and the array (.toml) go beside it.")],
+    array: o.ArrayOption = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SOUND@AZIMUTH",
+            help=f"One of {', '.join(sounds.SOUNDS)}. speech@40:120 walks, speech@40,30 is raised, and tone1500@40 "
+            "is 1500 Hz. Repeat it for more. [default: speech@60]",
+        ),
+    ] = None,
+    duration: Annotated[float, typer.Option(help="Seconds.", min=0.5)] = 6.0,
+    rt60: Annotated[float, typer.Option(help="Seconds; 0 for no room.", min=0, max=LONGEST_RT60_S)] = 0.3,
+    snr: Annotated[float, typer.Option(help="Decibels.", min=-40, max=140)] = 25.0,
+    rate: Annotated[int, typer.Option(help="Hz.")] = 16_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Write a simulated scene, with its true bearings."""
+    microphones, rng = load_array(array) if array else ARRAY, np.random.default_rng(seed)
+    channels = max(microphones.channels) + 1
+    Setup(microphones).check_input(channels, rate)
+    if not duration * rate * channels <= MOST_SAMPLES:
+        raise RtdoaError(f"With this array and rate, a scene can last {MOST_SAMPLES // (rate * channels)} s at most.")
+    if out.suffix[1:].upper() not in ("WAV", "W64", "RF64", "AIFF", "CAF", *["FLAC"] * (channels <= 8)):
+        raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
+    specs = source or ["speech@60"]
+    emitters = [_emitter(spec, round(duration * rate), rate, rng) for spec in specs]
+    heard = render(microphones.room_positions, emitters, rate_hz=rate, room=Room(rt60) if rt60 else None, snr_db=snr, seed=seed)
+    audio = np.zeros((len(heard), channels), np.float32)
+    audio[:, microphones.channels] = heard * min(1, 0.9 / np.abs(heard).max())
+    with out.open("wb") as file:
+        soundfile.write(file, audio, rate, "PCM_24")
+    labels = [
+        {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
+        for spec, emitter in zip(specs, emitters, strict=True)
+    ]
+    storage.save(out.with_suffix(".json"), {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1)
+    if not (array and Path(array).resolve() == out.with_suffix(".toml").resolve()):
+        write_array_file(out.with_suffix(".toml"), microphones)
+    say(f"Try: rtdoa locate {out} --array {out.with_suffix('.toml')}")
+
+
+def _emitter(spec: str, samples: int, rate_hz: int, rng: np.random.Generator) -> Emitter:
+    found = _SOURCE.fullmatch(spec.lower().replace(" ", ""))
+    if not found or (name := found[1] or "speech") not in sounds.SOUNDS:
+        raise RtdoaError(f"Cannot read the source {spec!r}. Write speech@40, with one of: {', '.join(sounds.SOUNDS)}.")
+    if name in ("tone", "beeps"):
+        frequency_hz = float(found[2] or 1500)
+        if not 20 <= frequency_hz < 0.47 * rate_hz:
+            raise RtdoaError(f"At this rate a tone can be 20 to {0.47 * rate_hz:.0f} Hz, not {frequency_hz:.0f}.")
+        signal = (sounds.tone if name == "tone" else sounds.beeps)(samples, rate_hz, rng, frequency_hz)
+        signal[: round(TONE_STARTS_S * rate_hz) * (name == "tone")] = 0
+    else:
+        signal = sounds.SOUNDS[name](samples, rate_hz, rng)
+    emitter = Emitter(signal, float(found[3]), float(found[5] or 0))
+    return replace(emitter, azimuth_deg=np.array([float(found[3]), float(found[4])])) if found[4] else emitter

@@ -1,0 +1,34 @@
+"""What the window needs of an engine, live or replaying. None of it waits."""
+
+from abc import ABC, abstractmethod
+
+from rtdoa.engine.history import History
+from rtdoa.engine.listener import Listener
+from rtdoa.engine.meter import Meter
+from rtdoa.localizer import Setup
+
+
+class Engine(ABC):
+    def __init__(self, name: str, rate_hz: int, channels: int, history: History) -> None:
+        self.name, self.rate_hz, self.channels, self.history = name, rate_hz, channels, history
+        self.meter, self.listener = Meter(rate_hz, channels), Listener(rate_hz)
+
+    @property
+    @abstractmethod
+    def now_s(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def setup(self) -> Setup: ...
+
+    @property
+    @abstractmethod
+    def problem(self) -> str | None:
+        """What is wrong now, and what to do about it."""
+
+    @abstractmethod
+    def configure(self, setup: Setup) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends the threads. This one may wait, for a disk or a driver."""

@@ -1,0 +1,147 @@
+"""Localizes a feed as it arrives."""
+
+import threading
+import time
+from collections.abc import Generator
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from rtdoa.audio.feed import BLOCK_S, Feed, as_float
+from rtdoa.audio.ring import Reader
+from rtdoa.engine.base import Engine
+from rtdoa.engine.history import History
+from rtdoa.engine.recorder import Recorder
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Localizer, Setup
+from rtdoa.report import Report
+
+MOST_BEHIND_S = 1.0
+KEPT_REPORTS = 4000
+SILENCE_S = 2.0
+OVERDUE_S = 1.0
+
+
+class LiveEngine(Engine):
+    """Build it, perhaps call `record`, and then `start` it, or iterate over `run`."""
+
+    def __init__(self, feed: Feed, setup: Setup, duration_s: float | None = None) -> None:
+        super().__init__(feed.name, feed.rate_hz, feed.channels, History(most=KEPT_REPORTS))
+        setup.check_input(feed.channels, feed.rate_hz)
+        if duration_s is not None and not 0 < duration_s < np.inf:
+            raise RtdoaError(f"The duration must be a positive number of seconds, not {duration_s}.")
+        self.feed, self._localizer, self._wanted = feed, Localizer(setup, feed.rate_hz), setup
+        self.recorder: Recorder | None = None
+        self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
+        self._duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
+        self._reader, self._silent = Reader(feed.ring, self._end), 0
+        self._refusal: str | None = None
+        self._outbox: SimpleQueue[list[Report]] | None = None
+        self._worker = threading.Thread(target=self._localize, name="localizer", daemon=True)
+        self._player = threading.Thread(target=self._listen, name="listener", daemon=True)
+
+    @property
+    def now_s(self) -> float:
+        return self.history.end_s
+
+    @property
+    def setup(self) -> Setup:
+        return self._wanted
+
+    @property
+    def problem(self) -> str | None:
+        silence = "The microphones give only zeros. Check the microphone permission, the mixer's switches and the firmware."
+        recording = self.recorder and self.recorder.problem
+        return self.feed.problem or recording or self._refusal or (silence if self._silent > SILENCE_S * self.rate_hz else None)
+
+    def configure(self, setup: Setup) -> None:
+        setup.check_input(self.channels, self.rate_hz)
+        self._wanted = setup
+
+    def record(self, folder: Path) -> None:
+        self.recorder = Recorder(self.feed, folder, self._localizer.setup, self._end)
+
+    def stop_recording(self) -> Recorder | None:
+        recorder, self.recorder = self.recorder, None
+        if recorder:
+            recorder.stop()
+        return recorder
+
+    def start(self, record: Path | None = None) -> None:
+        """A recording begun here starts with the stream's first sample."""
+        self.feed.open()
+        try:
+            if record:
+                self.record(record)
+        except RtdoaError:
+            self.feed.stop()
+            raise
+        self.feed.start()
+        self._worker.start()
+        self._player.start()
+
+    def run(self, record: Path | None = None) -> Generator[list[Report], None, None]:
+        """Starts, yields reports as they come (and none, now and then, while none do), and closes."""
+        self._outbox = outbox = SimpleQueue[list[Report]]()
+        try:
+            self.start(record)
+            deadline_s = time.monotonic() + (self._duration_s or np.inf) + OVERDUE_S
+            while self._worker.is_alive() or not outbox.empty():
+                try:
+                    yield outbox.get(timeout=0.1)
+                except Empty:
+                    if self.feed.problem and time.monotonic() > deadline_s:
+                        return
+                    yield []
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self.feed.stop()
+        for thread in (self._worker, self._player):
+            if thread.is_alive():
+                thread.join(2)
+        if self.recorder:
+            self.recorder.stop()
+
+    def _localize(self) -> None:
+        while not self._reader.finished:
+            self._reconfigure()
+            lost, block = self._reader.read(self._localizer.awaited, round(MOST_BEHIND_S * self.rate_hz))
+            started_s, audio = time.monotonic(), as_float(block)
+            if lost:
+                self._localizer.skip(lost)
+                self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
+            self.meter.push(audio)
+            self._silent = 0 if block[:, self._localizer.setup.array.channels].any() else self._silent + len(block)
+            if reports := self._localizer.process(audio):
+                self.history.add(reports)
+                if recorder := self.recorder:
+                    recorder.add_reports(reports)
+                if self._outbox is not None:
+                    self._outbox.put(reports)
+                waited_s = len(block) / self.rate_hz - (reports[0].time - (self._localizer.position - len(block)) / self.rate_hz)
+                self.latency_s = self.feed.latency_s + waited_s + time.monotonic() - started_s
+
+    def _reconfigure(self) -> None:
+        if (wanted := self._wanted) is self._localizer.setup:
+            return
+        try:
+            self._localizer.configure(wanted)
+        except RtdoaError as error:
+            self._wanted, self._refusal = self._localizer.setup, str(error)
+            return
+        self._refusal = None
+        if recorder := self.recorder:
+            recorder.add_change(self._localizer.position, wanted)
+
+    def _listen(self) -> None:
+        block = round(BLOCK_S * self.rate_hz)
+        while not self.feed.ring.closed:
+            reader = Reader(self.feed.ring)
+            while not (self.listener.muted or reader.finished):
+                audio = as_float(reader.read(block, 6 * block)[1])
+                self.listener.play(audio, self._localizer.setup, self.history.at(self.now_s).sources, wait=False)
+            self.listener.rest()
+            time.sleep(0.1)

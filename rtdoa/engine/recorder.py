@@ -1,0 +1,67 @@
+"""Copies a feed into a session with a cursor and a thread of its own, so that nothing else can cost it audio."""
+
+import threading
+from pathlib import Path
+from queue import SimpleQueue
+
+from rtdoa.audio.feed import Feed
+from rtdoa.audio.ring import Reader
+from rtdoa.localizer import Setup
+from rtdoa.report import Report
+from rtdoa.sessions.format import Change, Event, Marker, StoredReport
+from rtdoa.sessions.writer import SessionWriter
+
+WRITE_EVERY_S = 0.1
+
+
+class Recorder:
+    def __init__(self, feed: Feed, folder: Path, setup: Setup, end: int | None = None) -> None:
+        self.folder, self._feed = folder, feed
+        self.problem: str | None = None
+        self._writer = SessionWriter(folder, feed.name, feed.rate_hz, feed.channels, setup)
+        self._reader = Reader(feed.ring, end)
+        self._start = self._reader.position
+        self._lines: SimpleQueue[Event | StoredReport] = SimpleQueue()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="recorder")
+        self._thread.start()
+
+    @property
+    def recorded_s(self) -> float:
+        return self._writer.position / self._feed.rate_hz
+
+    def add_reports(self, reports: list[Report]) -> None:
+        start_s = self._start / self._feed.rate_hz
+        for report in reports:
+            if report.time > start_s and not self.problem:
+                self._lines.put(StoredReport.of(report, start_s))
+
+    def add_change(self, sample: int, setup: Setup) -> None:
+        self._lines.put(Change(max(0, sample - self._start), setup))
+
+    def add_marker(self, sample: int, text: str) -> None:
+        self._lines.put(Marker(max(0, sample - self._start), text))
+
+    def stop(self) -> None:
+        """Returns when all that was received is on disk."""
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        reason = ""
+        try:
+            while not self._stopping.wait(WRITE_EVERY_S):
+                self._drain()
+            self._drain()
+            if self._feed.problem:
+                reason = "the device was gone"
+        except OSError as error:
+            reason = str(error.strerror).lower()
+            self.problem = f"Recording stopped: {reason}. The first {self.recorded_s:.1f} s are kept in {self.folder}."
+        finally:
+            self._writer.close(reason)
+
+    def _drain(self) -> None:
+        while self._reader.backlog and not self._reader.finished:
+            self._writer.write(*self._reader.read(0))
+        self._writer.add([self._lines.get() for _ in range(self._lines.qsize())])

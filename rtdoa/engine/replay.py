@@ -1,0 +1,128 @@
+"""Plays a recording, with its stored reports or with new ones."""
+
+import threading
+import time
+from dataclasses import fields
+
+import numpy as np
+
+from rtdoa.audio.feed import BLOCK_S
+from rtdoa.engine.base import Engine
+from rtdoa.engine.history import History
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Setup
+from rtdoa.sessions.recording import Recording
+
+READ_BLOCKS = 16
+
+
+class Player(Engine):
+    def __init__(self, recording: Recording, *, reanalyse: bool = False) -> None:
+        stored = recording.stored_reports() if recording.header and not reanalyse else None
+        super().__init__(recording.path.name, recording.rate_hz, recording.audio.channels, History(stored))
+        self.recording, self.reanalysed = recording, stored is None
+        self.playing, self.looping, self.speed = False, False, 1.0
+        self.analysing = False
+        self._position, self._closed, self._problem = 0, False, ""
+        self._changed = threading.Condition()
+        self._chunk: tuple[int, np.ndarray] = (0, np.zeros((0, self.channels), np.float32))
+        self._threads = [threading.Thread(target=self._play, name="player", daemon=True)]
+        self._threads[0].start()
+        if stored is None:
+            self._analyse_anew()
+
+    @property
+    def now_s(self) -> float:
+        return self._position / self.rate_hz
+
+    @property
+    def duration_s(self) -> float:
+        return self.recording.samples / self.rate_hz
+
+    @property
+    def setup(self) -> Setup:
+        return self.recording.setup_at(self._position)
+
+    @property
+    def problem(self) -> str | None:
+        return self._problem or None
+
+    def configure(self, setup: Setup) -> None:
+        """Analyses the whole recording again, with whatever differs in `setup` changed throughout."""
+        setup.check_input(self.channels, self.rate_hz)
+        new, old = ({f.name: getattr(s, f.name) for f in fields(Setup)} for s in (setup, self.setup))
+        self.recording = self.recording.changed(**{name: value for name, value in new.items() if value != old[name]})
+        self._analyse_anew()
+
+    def play(self, playing: bool) -> None:
+        with self._changed:
+            if playing and self._position >= self.recording.samples:
+                self._position = 0
+            self.playing = playing
+            self._changed.notify()
+
+    def seek(self, time_s: float) -> None:
+        with self._changed:
+            self._position = min(max(0, round(time_s * self.rate_hz)), self.recording.samples)
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        for thread in self._threads:
+            thread.join(2)
+
+    def _analyse_anew(self) -> None:
+        self.history, self.analysing, self.reanalysed, self._problem = History(), True, True, ""
+        thread = threading.Thread(target=self._analyse, args=(self.recording, self.history), name="analysis", daemon=True)
+        self._threads = [*(t for t in self._threads if t.is_alive()), thread]
+        thread.start()
+
+    def _analyse(self, recording: Recording, history: History) -> None:
+        try:
+            for reports in recording.analyse():
+                if self._closed or self.history is not history:
+                    return
+                history.add(reports)
+        except RtdoaError as error:
+            self._problem = str(error)
+        if self.history is history:
+            self.analysing = False
+
+    def _play(self) -> None:
+        block, due_s, shown = round(BLOCK_S * self.rate_hz), 0.0, None
+        while not self._closed:
+            with self._changed:
+                start = self._position
+                if not self.playing and start == shown:
+                    self._changed.wait(0.2)
+                elif self.playing:
+                    self._position = min(start + block, self.recording.samples)
+                    if self._position == self.recording.samples:
+                        self.playing, self._position = self.looping, 0 if self.looping else self._position
+            if self.playing:
+                audio, shown = self._read(start, block), self._position
+                self.meter.push(audio)
+                due_s = max(due_s, time.monotonic() - 0.1) + BLOCK_S / self.speed
+            elif start != shown:  # sought while paused
+                self.meter.push(self._read(start - 2 * block, 2 * block))
+                shown = start
+            if self.playing and not self.listener.muted:  # the sound card sets the pace
+                sources = self.history.at(self.now_s).sources
+                self.listener.play(self._read(start, block), self.setup, sources, speed=self.speed, wait=True)
+                due_s = 0.0
+            else:
+                self.listener.rest()
+                time.sleep(max(0, due_s - time.monotonic()))
+        self.listener.rest()
+
+    def _read(self, start: int, count: int) -> np.ndarray:
+        first, audio = self._chunk
+        if not first <= start <= first + len(audio) - count:
+            try:
+                first, audio = self._chunk = start, self.recording.read(start, start + READ_BLOCKS * count)
+            except RtdoaError as error:
+                self._problem, self.playing = str(error), False
+                return np.zeros((count, self.channels), np.float32)
+        return audio[start - first : start - first + count]

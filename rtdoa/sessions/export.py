@@ -1,0 +1,72 @@
+"""Audio out of a recording: a stretch of it, or each source on its own."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from rtdoa.arrays.beamformer import Beamformer
+from rtdoa.audio.files import BLOCK_FRAMES, create_audio
+from rtdoa.errors import RtdoaError
+from rtdoa.report import Report
+from rtdoa.sessions.recording import Recording
+
+SHORTEST_S = 0.5  # a source reported for less gets no file
+LEAD_S, BRIDGE_S = 0.3, 3.0  # a source is noticed only after it starts, and its pauses are kept
+
+
+def export_stretch(recording: Recording, start_s: float, stop_s: float, path: Path) -> None:
+    """All channels, sample for sample, with silence for any gap."""
+    if any(path.resolve() == original.resolve() for original in recording.audio.paths):
+        raise RtdoaError(f"{path} is the recording itself. Choose another name.")
+    subtype = recording.audio.subtype if recording.audio.subtype in ("PCM_16", "PCM_24", "PCM_32") else "FLOAT"
+    start, stop = (min(max(0, round(at_s * recording.rate_hz)), recording.samples) for at_s in (start_s, stop_s))
+    with create_audio(path, recording.rate_hz, recording.audio.channels, subtype) as file:
+        for at in range(start, stop, BLOCK_FRAMES):
+            file.write(recording.read(at, min(at + BLOCK_FRAMES, stop), "float32" if subtype == "FLOAT" else "int32"))
+
+
+def export_sources(
+    recording: Recording, reports: Sequence[Report], folder: Path, progress: Callable[[int, int], None]
+) -> list[Path]:
+    """One mono FLAC for each source. All start when the recording does, so that they line up."""
+    heard: dict[int, list[Report]] = defaultdict(list)
+    for report in reports:
+        for source in report.sources:
+            heard[source.id].append(report)
+    step_s = float(np.median(np.diff([report.time for report in reports]))) if len(reports) > 1 else 0
+    paths = {key: folder / f"source-{key}.flac" for key, own in heard.items() if len(own) * step_s >= SHORTEST_S}
+    if taken := [path for path in paths.values() if path.exists()]:
+        raise RtdoaError(f"{taken[0]} already exists. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for done, (key, path) in enumerate(paths.items()):
+        with soundfile.SoundFile(path, "x", recording.rate_hz, 1, "PCM_24") as file:
+            for position, sound in _follow(recording, key, heard[key]):
+                progress(done, len(paths))
+                while file.tell() < position:
+                    file.write(np.zeros(min(position - file.tell(), BLOCK_FRAMES), np.float32))
+                file.write(np.clip(sound, -1, 1))
+    return list(paths.values())
+
+
+def _follow(recording: Recording, key: int, reports: list[Report]) -> Iterator[tuple[int, np.ndarray]]:
+    """The beam on one source, with its place in the recording, wherever the source sounds."""
+    rate_hz, times_s = recording.rate_hz, [report.time for report in reports]
+    setup = recording.setup_at(round(times_s[0] * rate_hz))
+    beamformer = Beamformer(setup.steered_array, rate_hz)
+    step, delay = 3 * beamformer.hop, beamformer.delay
+    for run in np.split(times_s, np.flatnonzero(np.diff(times_s) > BRIDGE_S) + 1):
+        start, stop = max(0, round((run[0] - LEAD_S) * rate_hz)), min(round(run[-1] * rate_hz) + step, recording.samples)
+        for first in range(start, stop + delay, 64 * step):
+            audio = recording.read(first, min(first + 64 * step, stop + delay + beamformer.hop))
+            sounds = []
+            for at in range(0, len(audio), step):
+                sources = reports[max(0, bisect_right(times_s, (first + at + step) / rate_hz) - 1)].sources
+                target = next(source for source in sources if source.id == key)
+                sounds.append(beamformer.process(audio[at : at + step], target, sources))
+            skipped = delay if first == start else 0
+            yield first - delay + skipped, np.concatenate(sounds)[skipped : max(skipped, stop + delay - first)]
+    yield recording.samples, np.zeros(0)

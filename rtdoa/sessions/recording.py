@@ -1,0 +1,111 @@
+"""A session or a plain audio file, on one timeline that counts lost samples too."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtdoa import storage
+from rtdoa.audio.files import AudioFile
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Localizer, Setup
+from rtdoa.report import Report
+from rtdoa.sessions import format
+from rtdoa.sessions.format import Change, End, Event, Gap, Header, Marker, StoredReport
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    audio: AudioFile
+    changes: list[Change]  # the first is at sample 0
+    gaps: list[Gap] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
+    header: Header | None = None  # None for a plain file
+    ending: str = ""  # why the recording ended, unless the user simply stopped it
+
+    @classmethod
+    def of_files(cls, paths: Sequence[Path], setup: Setup) -> "Recording":
+        audio = AudioFile(paths)
+        try:
+            setup.check_input(audio.channels, audio.rate_hz)
+        except RtdoaError as error:
+            hint = " To join mono files into one recording, add --stack." * (audio.channels == 1)
+            raise RtdoaError(f"{paths[0]}: {error}{hint}") from None
+        return cls(paths[0], audio, [Change(0, setup)])
+
+    @classmethod
+    def of_session(cls, folder: Path) -> "Recording":
+        if not is_session(folder):
+            raise RtdoaError(f"{folder} is not a session: it has no {format.HEADER}.")
+        header = storage.load(folder / format.HEADER, Header, "session", format.FORMAT_VERSION)
+        events: list[Event] = format.read_lines(folder / format.EVENTS, Event)  # type: ignore[arg-type]
+        changes = [event for event in events if isinstance(event, Change)]
+        if not changes:
+            raise RtdoaError(f"{folder / format.EVENTS} names no array. The audio beside it opens as a plain file.")
+        endings = [event.reason for event in events if isinstance(event, End)]
+        return cls(
+            folder,
+            AudioFile([folder / format.AUDIO]),
+            changes,
+            [event for event in events if isinstance(event, Gap)],
+            [event for event in events if isinstance(event, Marker)],
+            header,
+            endings[0] if endings else "it was cut off, or is still being recorded",
+        )
+
+    @property
+    def rate_hz(self) -> int:
+        return self.audio.rate_hz
+
+    @property
+    def samples(self) -> int:
+        return self.audio.frames + sum(gap.lost for gap in self.gaps)
+
+    def setup_at(self, sample: int) -> Setup:
+        return [change.setup for change in self.changes if change.sample <= max(0, sample)][-1]
+
+    def changed(self, **settings: Any) -> "Recording":
+        """The same audio, with these fields of the set-up replaced throughout. Nothing on disk changes."""
+        return replace(self, changes=[Change(c.sample, replace(c.setup, **settings)) for c in self.changes])
+
+    def stored_reports(self) -> list[StoredReport]:
+        return format.read_lines(self.path / format.REPORTS, StoredReport)
+
+    def blocks(self, start: int = 0, stop: int | None = None, dtype: str = "float32") -> Iterator[tuple[int, np.ndarray]]:
+        """Each block with the index of its first sample, which jumps at a gap."""
+        stop, resumed, lost = self.samples if stop is None else stop, 0, 0
+        for gap in [*self.gaps, Gap(self.samples, 0)]:
+            position, end = max(start, resumed), min(stop, gap.sample)
+            for block in self.audio.blocks(position - lost, end - lost, dtype) if position < end else ():
+                yield position, block
+                position += len(block)
+            resumed, lost = gap.sample + gap.lost, lost + gap.lost
+
+    def read(self, start: int, stop: int, dtype: str = "float32") -> np.ndarray:
+        """A short stretch, with silence for gaps and beyond the ends."""
+        stretch = np.zeros((stop - start, self.audio.channels), dtype)
+        for position, block in self.blocks(max(0, start), stop, dtype):
+            stretch[position - start : position - start + len(block)] = block
+        return stretch
+
+    def analyse(self) -> Iterator[list[Report]]:
+        """Runs the audio through a `Localizer`, changing its set-up where the recording did."""
+        localizer = Localizer(self.changes[0].setup, self.rate_hz)
+        for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
+            localizer.configure(change.setup)
+            for position, block in self.blocks(change.sample, stop):
+                if position > localizer.position:
+                    localizer.skip(position - localizer.position)
+                try:
+                    yield localizer.process(block)
+                except RtdoaError as error:
+                    raise RtdoaError(f"{self.path}: {error}") from None
+        if self.header is None:
+            self.audio.check_whole()
+
+
+def is_session(path: Path) -> bool:
+    return (path / format.HEADER).is_file()
