@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtdoa.arrays.response import Response
-from rtdoa.dsp.angles import SOUND_SPEED_M_S, rotation_about_z, wrap_deg
+from rtdoa.dsp.angles import SOUND_SPEED_M_S, Angle, rotation_about_z, wrap_deg
 from rtdoa.errors import RtdoaError
 
 MIN_MICROPHONES, MAX_MICROPHONES = 4, 32
@@ -118,11 +118,11 @@ class MicArray:
         """An extent below this tells nothing about direction."""
         return 0.08 * self.aperture_m
 
-    def fold_deg(self, azimuth_deg: np.ndarray) -> np.ndarray:
+    def fold_deg(self, azimuth_deg: Angle) -> Angle:
         """Azimuths as this array reports them: in [0, 360), and mirrored into a line's half-plane."""
         if self.axis_deg is None:
             return azimuth_deg % 360
-        return (self.axis_deg + np.abs(wrap_deg(azimuth_deg - self.axis_deg))) % 360
+        return (self.axis_deg + abs(wrap_deg(azimuth_deg - self.axis_deg))) % 360
 
     def steering(self, frequencies_hz: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """Response (frequencies, directions, microphones) to plane waves from room-frame unit vectors."""

@@ -22,6 +22,10 @@ from rtdoa.simulate.demo import RATE_HZ, DemoScene
 
 LOOK_EVERY_S, KEPT_S = 0.15, 1.6
 TURNTABLE_TIMEOUT_S = 120
+INSTRUCTIONS = (
+    "Put a loudspeaker 1 to 2 m away, level with the array, and leave it there. Turn the array between the pairs "
+    "of sweeps: clockwise, seen from above, raises the azimuth."
+)
 Turner = Callable[[float], None]
 
 

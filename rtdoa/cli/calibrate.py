@@ -20,11 +20,6 @@ from rtdoa.simulate.demo import ARRAY, DemoScene
 if TYPE_CHECKING:
     from rtdoa.calibrate.procedure import Procedure, Prompt
 
-INSTRUCTIONS = """\
-Put a loudspeaker 1 to 2 m away, level with the array, and leave it there.
-Turn the array between the pairs of sweeps: clockwise, seen from above, raises the azimuth.
-Ctrl-C stops; the same command goes on from there."""
-
 
 def calibrate(
     array: o.ArrayOption = None,
@@ -75,6 +70,7 @@ def calibrate(
         plan = Plan.of(microphones, feed.name, step, o.parse_span(span, "--range", "0-180") if span else None)
         guided = procedure.Procedure(Run.begin(plan, takes, reopen=bool(redo)), feed, speaker, turner)
         guided.redo(redo or [])
+        say(f"{procedure.INSTRUCTIONS}\nTakes are kept in {guided.run.folder}; after Ctrl-C, the same command goes on.")
         _walk(guided, feed)
         source = guided.run.folder
     elif array or (source / PLAN_FILE).exists():
@@ -93,7 +89,6 @@ def _walk(guided: "Procedure", feed: Feed) -> None:
         say(f"  {prompt.fault}" if prompt.fault else f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°")
 
     feed.open()
-    say(f"{INSTRUCTIONS}\nThe takes are kept in {guided.run.folder}")
     feed.start()
     try:
         guided.walk(show)

@@ -26,6 +26,11 @@ class Engine(ABC):
     def problem(self) -> str | None:
         """What is wrong now, and what to do about it."""
 
+    @property
+    def stalled(self) -> bool:
+        """Whether the newest report is no longer the present."""
+        return False
+
     @abstractmethod
     def configure(self, setup: Setup) -> None: ...
 

@@ -34,7 +34,8 @@ class LiveEngine(Engine):
         self.feed, self._localizer, self._wanted = feed, Localizer(setup, feed.rate_hz), setup
         self.recorder: Recorder | None = None
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
-        self._duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
+        self._deadline_s = np.inf
+        self.duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
         self._reader, self._silent = Reader(feed.ring, self._end), 0
         self._refusal: str | None = None
         self._outbox: SimpleQueue[list[Report]] | None = None
@@ -54,6 +55,15 @@ class LiveEngine(Engine):
         silence = "The microphones give only zeros. Check the microphone permission, the mixer's switches and the firmware."
         recording = self.recorder and self.recorder.problem
         return self.feed.problem or recording or self._refusal or (silence if self._silent > SILENCE_S * self.rate_hz else None)
+
+    @property
+    def stalled(self) -> bool:
+        return self.feed.problem is not None
+
+    @property
+    def finished(self) -> bool:
+        """The duration has been heard or, with the device gone, has passed."""
+        return not self._worker.is_alive() or (self.stalled and time.monotonic() > self._deadline_s)
 
     def configure(self, setup: Setup) -> None:
         setup.check_input(self.channels, self.rate_hz)
@@ -77,6 +87,7 @@ class LiveEngine(Engine):
         except RtdoaError:
             self.feed.stop()
             raise
+        self._deadline_s = time.monotonic() + (self.duration_s or np.inf) + OVERDUE_S
         self.feed.start()
         self._worker.start()
         self._player.start()
@@ -86,13 +97,10 @@ class LiveEngine(Engine):
         self._outbox = outbox = SimpleQueue[list[Report]]()
         try:
             self.start(record)
-            deadline_s = time.monotonic() + (self._duration_s or np.inf) + OVERDUE_S
-            while self._worker.is_alive() or not outbox.empty():
+            while not (self.finished and outbox.empty()):
                 try:
                     yield outbox.get(timeout=0.1)
                 except Empty:
-                    if self.feed.problem and time.monotonic() > deadline_s:
-                        return
                     yield []
         finally:
             self.close()

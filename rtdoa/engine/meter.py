@@ -25,8 +25,8 @@ class Levels:
 @dataclass(frozen=True)
 class ToneView:
     frequency_hz: float
-    samples: np.ndarray  # (microphones, samples)
-    curves: np.ndarray  # the same shape
+    samples: np.ndarray  # (microphones, samples), less their fitted offsets
+    phasors: np.ndarray
     ppmccs: np.ndarray
 
 
@@ -55,6 +55,5 @@ class Meter:
         fit = fit_sinusoids(samples[None], self._rate_hz, tone_band_hz(array, band_hz, self._rate_hz))
         if fit.purity[0] <= AUDIBLE:
             return None
-        wave = np.exp(2j * np.pi * fit.frequency_hz[0] * np.arange(samples.shape[1]) / self._rate_hz)
-        curves = fit.offsets[0, :, None] + (fit.phasors[0, :, None] * wave).real
-        return ToneView(float(fit.frequency_hz[0]), samples, curves, ppmccs(fit.phasors[0], array.pairs))
+        phasors = fit.phasors[0]
+        return ToneView(float(fit.frequency_hz[0]), samples - fit.offsets.T, phasors, ppmccs(phasors, array.pairs))

@@ -15,6 +15,8 @@ CELL_HZ = GRID_HZ.reshape(-1, 2).mean(axis=1)
 BAND_EDGES_HZ = np.array([125, 625, 1250, 2000, 3000, 4250, 5750, 7750])
 BANDS = len(BAND_EDGES_HZ) - 1
 MAP_CHANNELS, LEVEL_CHANNELS, SHAPE_CHANNELS = 6 * BANDS, 6 * BANDS + 2, 8
+LOBE_EDGES_HZ = np.array([625, 2000, 4250, 5750, 7750])
+LOBE_BANDS = len(LOBE_EDGES_HZ) - 1
 SHARPNESS = 6.0
 DYNAMIC_RANGE = 1e-7  # bins further below the frame's strongest hold only the window's leakage
 LOUDNESS = np.minimum(1, CELL_HZ / 1000).astype(np.float32) ** 2  # much as the A-weighting
@@ -53,8 +55,8 @@ def array_shape(grid: DirectionGrid) -> np.ndarray:
     return np.c_[np.log((sizes_m + 0.01) / 0.08) / 1.5, ones * np.log(len(array) / 6), line].astype(np.float32)
 
 
-def _projection(grid: DirectionGrid, frequencies_hz: np.ndarray) -> np.ndarray:
-    """(F, 2 * pairs, R * A), from the pairs' real and imaginary parts to `CovarianceFrames.response`."""
+def _pair_phasors(grid: DirectionGrid, frequencies_hz: np.ndarray) -> np.ndarray:
+    """(F, R * A, 2 * pairs): the real and imaginary parts of the covariance that a plane wave from each cell gives."""
     first, second = grid.array.pairs
     phasors = np.zeros((len(frequencies_hz), len(grid.rings_deg) * CELLS, len(first)), np.complex64)
     # Averaging across each cell mutes pairs whose beams are so narrow that they would fall between cells.
@@ -63,9 +65,13 @@ def _projection(grid: DirectionGrid, frequencies_hz: np.ndarray) -> np.ndarray:
         steering = grid.array.steering(frequencies_hz, grid.directions(offset_deg))
         steering /= np.abs(steering)
         phasors += steering[..., first] * steering[..., second].conj() / offsets
-    table = phasors.view(np.float32)
-    centred = table - table.mean(axis=1, keepdims=True)
-    contrast = np.mean(np.sum(centred * table, axis=2), axis=1) + 0.04 * len(first)
+    return phasors.view(np.float32)
+
+
+def _projection(phasors: np.ndarray) -> np.ndarray:
+    """(F, 2 * pairs, R * A), from a covariance to `CovarianceFrames.response`."""
+    centred = phasors - phasors.mean(axis=1, keepdims=True)
+    contrast = np.mean(np.sum(centred * phasors, axis=2), axis=1) + 0.02 * phasors.shape[2]
     return np.ascontiguousarray(centred.mT / contrast[:, None, None])
 
 
@@ -75,9 +81,19 @@ class CovarianceFramer:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: tuple[float, float] | None = None) -> None:
         self._framer = Framer(rate_hz, band_hz)
         self._pairs = grid.array.pairs
-        self._projection = _projection(grid, self._framer.frequencies_hz.reshape(-1, 2).mean(axis=1))
+        phasors = _pair_phasors(grid, self._framer.frequencies_hz.reshape(-1, 2).mean(axis=1))
+        self._projection = _projection(phasors)
+        self._level_waves = phasors.reshape(len(phasors), -1, CELLS, phasors.shape[2])[:, np.abs(grid.rings_deg).argmin()].copy()
         self._usable_share = _BAND_MEAN @ self._framer.usable[::2].astype(np.float32)
         self.restart()
+
+    def lobes(self) -> np.ndarray:
+        """(LOBE_BANDS, A, A): how strongly a level source in the last axis's cell shows up in each other cell."""
+        every = slice(None, None, 2)  # lobes move slowly with frequency
+        response = (self._level_waves[every] @ self._projection[every]).reshape(-1, CELLS, self._projection.shape[2] // CELLS, CELLS)
+        band = np.digitize(CELL_HZ[every], LOBE_EDGES_HZ) - 1
+        lobes = np.maximum(response.max(axis=2), 0) ** 2
+        return np.stack([lobes[band == index].mean(axis=0).T for index in range(LOBE_BANDS)])
 
     def restart(self) -> None:
         self._framer.restart()

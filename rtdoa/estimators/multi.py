@@ -36,7 +36,7 @@ class MultiEstimator:
         self._session, facts = open_model(model or shipped("live.onnx"), "live")
         self._scores, self._confidences = np.array(facts["scores"]), np.array(facts["confidences"])
         self._framer = CovarianceFramer(grid, rate_hz, band_hz)
-        self._shape = array_shape(grid)[None]
+        self._array = {"shape": array_shape(grid)[None], "lobes": self._framer.lobes()[None]}
         self.restart()
 
     def restart(self) -> None:
@@ -46,8 +46,8 @@ class MultiEstimator:
 
     def push(self, audio: np.ndarray) -> list[Estimate]:
         frames, grid = self._framer.push(audio), self._grid
-        inputs = {"maps": frames.maps[:, None], "levels": frames.levels[:, None], "shape": self._shape}
-        outputs, self._state = self._session.run(None, {**inputs, "state": self._state})
+        inputs = {"maps": frames.maps[:, None], "levels": frames.levels[:, None], "state": self._state}
+        outputs, self._state = self._session.run(None, inputs | self._array)
         scores, azimuths_deg = read_cells(outputs[:, 0], grid.circular)
         confidence = np.interp(scores, self._scores, self._confidences)
         steps, cells = grid.peaks(confidence, CANDIDATE_CONFIDENCE)

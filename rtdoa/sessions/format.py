@@ -12,7 +12,7 @@ from rtdoa.localizer import Setup
 from rtdoa.report import Report, Source
 
 FORMAT_VERSION = 1
-HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
+FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
 Line = TypeVar("Line")
 
 

@@ -11,6 +11,7 @@ from rtdoa.dsp.frames import STEP_S, step_samples
 from rtdoa.estimators.covariance import (
     CELL_HZ,
     LEVEL_CHANNELS,
+    LOBE_BANDS,
     LOUDEST_KEPT,
     LOUDNESS,
     MAP_CHANNELS,
@@ -37,6 +38,7 @@ EXAMPLE = np.dtype(
         ("maps", "i1", (STEPS, CELLS, MAP_CHANNELS)),
         ("levels", "f2", (STEPS, LEVEL_CHANNELS)),
         ("shape", "f4", (CELLS, SHAPE_CHANNELS)),
+        ("lobes", "f2", (LOBE_BANDS, CELLS, CELLS)),
         ("cells", "i1"),  # how many cells are reported
         ("azimuths_deg", "f4", (STEPS, MAX_SOURCES)),  # from the first cell
         ("states", "i1", (STEPS, MAX_SOURCES)),
@@ -67,6 +69,7 @@ class Studio:
         low_hz = rng.uniform(0, 2500) * rng.integers(2)
         band_hz = [None, (0, 3880), (low_hz, low_hz + rng.uniform(1200, 5000))][rng.choice(3, p=[0.91, 0.05, 0.04])]
         self.framer = CovarianceFramer(self.grid, world.RATE_HZ, band_hz)
+        self.lobes = self.framer.lobes()
 
     def scene(self) -> np.ndarray:
         rng = self.rng
@@ -145,7 +148,8 @@ class Studio:
         example = np.zeros((), EXAMPLE)
         example["maps"] = np.clip(np.rint(np.concatenate([f.maps for f in frames]) * MAP_SCALE), -127, 127)
         example["levels"] = np.concatenate([f.levels for f in frames])
-        example["shape"], example["cells"] = array_shape(self.grid), self.grid.reported_cells
+        example["shape"], example["lobes"] = array_shape(self.grid), self.lobes
+        example["cells"] = self.grid.reported_cells
         for index, (emitter, kind) in enumerate(zip(emitters, kinds, strict=True)):
             example["azimuths_deg"][:, index] = self._azimuths_deg(emitter)
             example["states"][:, index] = _states(emitter.signal, muted // STEP, kind)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from rtdoa.arrays.directions import CELLS
-from rtdoa.estimators.covariance import LEVEL_CHANNELS, MAP_CHANNELS, SHAPE_CHANNELS
+from rtdoa.estimators.covariance import LEVEL_CHANNELS, LOBE_BANDS, MAP_CHANNELS, SHAPE_CHANNELS
 from rtdoa.estimators.models import stamp
 from rtdoa.training.live import WIDTH, LiveNetwork
 from rtdoa.training.narrowband import NarrowbandNetwork
@@ -19,6 +19,7 @@ def export_live(network: LiveNetwork, path: Path, facts: dict[str, object]) -> N
         "maps": torch.zeros(2, 1, CELLS, MAP_CHANNELS),
         "levels": torch.zeros(2, 1, LEVEL_CHANNELS),
         "shape": torch.zeros(1, CELLS, SHAPE_CHANNELS),
+        "lobes": torch.zeros(1, LOBE_BANDS, CELLS, CELLS),
         "state": torch.zeros(2, CELLS, WIDTH),
     }
     _export(network, inputs, ["cells", "next_state"], ["maps", "levels", "cells"], path, stamp("live", facts))

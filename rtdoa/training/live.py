@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rtdoa.arrays.directions import CELL_DEG, CELLS
 from rtdoa.dsp.angles import wrap_deg
-from rtdoa.estimators.covariance import LEVEL_CHANNELS, MAP_CHANNELS, SHAPE_CHANNELS
+from rtdoa.estimators.covariance import LEVEL_CHANNELS, LOBE_BANDS, MAP_CHANNELS, SHAPE_CHANNELS
 from rtdoa.training.contrastive import supervised_contrastive_loss
 from rtdoa.training.examples import ALLOWED, DUE, MAP_SCALE
 
@@ -31,6 +31,24 @@ class RingConvolution(nn.Linear):
         return nn.functional.conv2d(wrapped, kernel, self.bias, dilation=(1, self.dilation)).permute(0, 2, 3, 1)
 
 
+class Rivalry(nn.Module):
+    """Tells each cell what could explain it away: the strongest cell anywhere, and the lobes that other cells cast."""
+
+    CAST = 4  # features sent along each band's lobes
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.claims = nn.Linear(WIDTH, LOBE_BANDS * self.CAST)
+        self.lobes = nn.Linear(LOBE_BANDS * self.CAST, WIDTH, bias=False)
+        self.strongest = nn.Linear(LOBE_BANDS * self.CAST, WIDTH, bias=False)
+
+    def forward(self, features: Tensor, lobes: Tensor) -> Tensor:
+        claims = torch.relu(self.claims(features))
+        by_band = claims.unflatten(3, (LOBE_BANDS, self.CAST)).permute(1, 3, 2, 0, 4).flatten(3)  # (B, bands, A, T * CAST)
+        cast = (0.25 * lobes @ by_band).unflatten(3, (-1, self.CAST)).permute(3, 0, 2, 1, 4).flatten(3)
+        return self.lobes(cast) + self.strongest(claims.amax(dim=2, keepdim=True))
+
+
 class LiveNetwork(nn.Module):
     """Convolutions along azimuth, and two gated memories that every azimuth keeps with the same weights."""
 
@@ -41,16 +59,15 @@ class LiveNetwork(nn.Module):
         self.shape = nn.Sequential(nn.Linear(SHAPE_CHANNELS, 64), nn.ReLU(), nn.Linear(64, 2 * WIDTH))
         self.rings = nn.ModuleList(RingConvolution(WIDTH, WIDTH, 5, dilation) for dilation in (2, 1, 3, 1))
         self.memories = nn.ModuleList(nn.GRU(WIDTH, WIDTH) for _ in range(2))
-        self.coarse = nn.Linear(3 * WIDTH, 16)
-        self.whole_circle = RingConvolution(16, WIDTH, CELLS // 3 - 1)
+        self.rivalries = nn.ModuleList(Rivalry() for _ in range(2))
         self.head = nn.Linear(WIDTH, 2)
         with torch.no_grad():
             self.head.bias[0] = -3
             for memory in self.memories:  # update gates that start out remembering for one to twenty steps
                 memory.get_parameter("bias_hh_l0")[WIDTH : 2 * WIDTH] = torch.linspace(-1, 3, WIDTH)
 
-    def extract(self, maps: Tensor, levels: Tensor, shape: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Maps (T, B, A, ·), levels (T, B, ·), shape (B, A, ·) and state (2, B * A, WIDTH) to features and state."""
+    def extract(self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps (T, B, A, ·), levels (T, B, ·), shape (B, A, ·), lobes (B, ·, A, A) and state (2, B * A, WIDTH)."""
         overall = shape.mean(dim=1).expand(levels.shape[0], -1, -1)
         level_early, level_late = self.levels(torch.cat([levels, overall], dim=2)).unsqueeze(2).split(WIDTH, dim=3)
         shape_early, shape_late = self.shape(shape).split(WIDTH, dim=2)
@@ -58,19 +75,15 @@ class LiveNetwork(nn.Module):
         x = x + torch.relu(self.rings[0](x))
         remembered, first = self.memories[0](x.flatten(1, 2), state[:1])
         x = 0.5 * x + remembered.view_as(x)
-        x = x + torch.relu(self.rings[1](x) + shape_late)
-        # Reflections and aliases lie anywhere on the circle, so each cell also sees all the others, coarsely.
-        thirds = x.unflatten(2, (CELLS // 3, 3))
-        context = self.whole_circle(torch.relu(self.coarse(thirds.flatten(3)))) + level_late
-        x = (thirds + context.unsqueeze(3)).flatten(2, 3)
-        x = x + torch.relu(self.rings[2](x))
+        x = x + torch.relu(self.rings[1](x) + (shape_late + level_late))
+        x = x + torch.relu(self.rings[2](x) + self.rivalries[0](x, lobes))
         remembered, second = self.memories[1](x.flatten(1, 2), state[1:])
         x = 0.25 * x + remembered.view_as(x)
-        return x + torch.relu(self.rings[3](x)), torch.cat([first, second])
+        return x + torch.relu(self.rings[3](x) + self.rivalries[1](x, lobes)), torch.cat([first, second])
 
-    def forward(self, maps: Tensor, levels: Tensor, shape: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(T, B, A, 2), each cell's logit and its way to the nearest source in cells, and the next state."""
-        features, state = self.extract(maps, levels, shape, state)
+        features, state = self.extract(maps, levels, shape, lobes, state)
         return self.head(features), state
 
 
@@ -92,6 +105,7 @@ def mirrored(examples: np.ndarray) -> np.ndarray:
     mirror, cells = examples.copy(), (CELLS // 2 - np.arange(CELLS)) % CELLS
     mirror["maps"] = examples["maps"][:, :, cells]
     mirror["shape"][..., :2] = examples["shape"][:, cells, :2]
+    mirror["lobes"] = examples["lobes"][:, :, cells][..., cells]
     mirror["azimuths_deg"] = (180 - examples["azimuths_deg"]) % 360
     return mirror
 
@@ -110,10 +124,10 @@ class LiveTask:
             torch.optim.Adam(others, learning_rate),
         ]
 
-    def inputs(self, examples: np.ndarray, steps: int | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def inputs(self, examples: np.ndarray, steps: int | None = None) -> tuple[Tensor, ...]:
         maps, levels = (self._tensor(examples[name][:, :steps].swapaxes(0, 1)) for name in ("maps", "levels"))
         state = torch.zeros(2, len(examples) * CELLS, WIDTH, device=self.device)
-        return maps / MAP_SCALE, levels, self._tensor(examples["shape"]), state
+        return maps / MAP_SCALE, levels, self._tensor(examples["shape"]), self._tensor(examples["lobes"]), state
 
     def contrastive_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
         """Clean and degraded views of a talker. A class is a cell of azimuth, whatever the array."""

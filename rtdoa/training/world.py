@@ -1,8 +1,10 @@
 """The range of arrays, rooms, sources and noise that the live network is trained on."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.angles import rotation_about_z, unit_vectors
@@ -19,13 +21,15 @@ KINDS["beeps"] = 0.03
 def random_array(rng: np.random.Generator) -> MicArray:
     count = rng.choice([4, 5, 6, 7, 8, 12, 16, 32], p=[0.47, 0.08, 0.14, 0.14, 0.11, 0.02, 0.033, 0.007])
     size_m = log_uniform(rng, 0.055, 0.16) if rng.random() < 0.75 else log_uniform(rng, 0.04, 0.8)
-    kind = rng.choice(["line", "ring", "flat", "solid", "upright"], p=[0.27, 0.33, 0.09, 0.28, 0.03])
+    kind = rng.choice(["line", "ring", "flat", "solid", "upright", "regular"], p=[0.26, 0.33, 0.06, 0.17, 0.03, 0.15])
     if kind == "line":
         gaps = rng.uniform(1, rng.choice([1, 1, 3]), count)
         points, size_m = np.outer(np.cumsum(gaps), [1, 0, 0]), size_m * rng.uniform(1, 2.4)
     elif kind == "ring":
         on_rim = count - (count > 4 and rng.random() < (0.8 if count % 2 else 0.1))
         points = np.r_[unit_vectors(np.arange(on_rim) * 360 / on_rim), np.zeros((count - on_rim, 3))]
+    elif kind == "regular":
+        points = _regular_layout(count, rng)
     else:
         axes = {"flat": [1, 1, 0], "upright": [1, 0, 1], "solid": [1, 1, rng.uniform(0.25, 1)]}[kind]
         candidates = rng.uniform(-1, 1, (count * rng.integers(1, 8), 3)) * axes * [1, rng.uniform(0.6, 1), 1]
@@ -36,6 +40,19 @@ def random_array(rng: np.random.Generator) -> MicArray:
     distances = np.linalg.norm(points[:, None] - points, axis=2)
     scale = max(size_m / distances.max(), 0.005 / distances[distances > 0].min())
     return MicArray.from_positions(points * min(scale, 1.9 / distances.max()) @ rotation_about_z(rng.uniform(0, 360)))
+
+
+def _regular_layout(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Grids and regular solids, or parts of them: their symmetry gives far stronger false lobes than chance does."""
+    if count > 8 or rng.random() < 0.25:
+        rows = 4 if count > 8 else 2
+        return np.array([[x, y, 0] for x in range(-(-count // rows)) for y in range(rows)], float)
+    cube = np.array(list(itertools.product([-1.0, 1], repeat=3)))
+    solids = [cube[cube.prod(axis=1) > 0], np.r_[np.eye(3), -np.eye(3)], cube]
+    solid = solids[rng.integers((count > 5) + (count > 7), 3)]
+    corners = np.r_[rng.permutation(solid), np.zeros((1, 3))][:count]
+    tilt = Rotation.random(rng=rng) if rng.random() < 0.6 else Rotation.from_euler("x", rng.choice([0, 45]), degrees=True)
+    return tilt.apply(corners)
 
 
 def random_faults(array: MicArray, rng: np.random.Generator) -> Faults:
@@ -85,7 +102,9 @@ def random_signal(kind: str, samples: int, talkers: list[np.ndarray], rng: np.ra
     if kind == "speech":
         talker = talkers[rng.integers(len(talkers))]
         start = rng.integers(len(talker) - samples)
-        signal = random_colour(rng, talker[start : start + samples], 5, 0.06)
+        dullness = rng.uniform(-0.2, 1.2)  # people, above all from behind or afar, have less treble than synthesisers
+        signal = shaped(talker[start : start + samples].astype(np.float32), RATE_HZ, lambda f: np.hypot(1, f / 600) ** -dullness)
+        signal = random_colour(rng, signal, 4, 0.06)
     else:
         signal = sounds.SOUNDS[kind](samples, RATE_HZ, rng)
         if kind in ("noise", "bursts"):
@@ -105,9 +124,9 @@ def random_rustle(samples: int, rng: np.random.Generator) -> np.ndarray:
     """Keys, taps, paper and clothes: clusters of clicks."""
     envelope, time_s = np.zeros(samples, np.float32), np.arange(RATE_HZ // 4) / RATE_HZ
     for start_s in rng.uniform(0, samples / RATE_HZ, rng.integers(1, 6)):
-        for at_s in start_s + np.cumsum(rng.exponential(0.08, rng.integers(1, 7))):
+        for at_s in start_s + np.cumsum(rng.exponential(0.08, rng.integers(1, 10))):
             part = envelope[round(at_s * RATE_HZ) :][: len(time_s)]
-            part += log_uniform(rng, 0.2, 1) * np.exp(-time_s[: len(part)] / log_uniform(rng, 0.001, 0.03))
+            part += log_uniform(rng, 0.2, 1) * np.exp(-time_s[: len(part)] / log_uniform(rng, 0.001, 0.05))
     return random_colour(rng, sounds.noise(samples, RATE_HZ, rng), 6, 0.1) * envelope
 
 
@@ -115,7 +134,7 @@ def random_emitter(signal: np.ndarray, kind: str, array: MicArray, azimuth_deg: 
     distance_m = max(log_uniform(rng, 0.7, 3.5) if rng.random() < 0.88 else rng.uniform(0.25, 0.7), 2 * array.aperture_m)
     elevation_deg = rng.normal(4, 8) if rng.random() < 0.65 else rng.uniform(-35 if array.has_height else 0, 60)
     emitter = Emitter(signal, azimuth_deg, elevation_deg, distance_m, rng.normal(0, 3), log_uniform(rng, 0.5, 1.3))
-    if kind != "tone" and rng.random() < 0.2:
+    if kind != "tone" and rng.random() < 0.24:
         pace_deg_s = rng.choice([-1, 1]) * rng.uniform(4, 45) + np.cumsum(rng.normal(0, rng.uniform(0, 6), 12))
         path_deg = azimuth_deg + np.cumsum(pace_deg_s) * len(signal) / RATE_HZ / 12
         return replace(emitter, azimuth_deg=path_deg, distance_m=distance_m * np.array([1, rng.uniform(0.8, 1.25)]))
@@ -128,9 +147,9 @@ def random_background(
     """Noise of unit power that must not be reported: diffuse, a little uneven, and with a device's own hiss and hum."""
     audio = diffuse_field(microphones_m, samples, RATE_HZ, rng)
     if rng.random() < 0.3:  # no real room's noise is the same from all sides
-        far = Emitter(rng.standard_normal(samples, np.float32), rng.uniform(0, 360), rng.uniform(-20, 60), 5.0, echo=2)
+        far = Emitter(random_colour(rng, rng.standard_normal(samples), 6, 0.3), rng.uniform(0, 360), rng.uniform(-20, 60), 5.0, echo=1.6)
         uneven = image(far, microphones_m, room, RATE_HZ, rng)
-        audio += uneven * (rng.uniform(0.05, 0.3 if room else 0.15) / uneven.std())
+        audio += uneven * (rng.uniform(0.05, 0.45 if room else 0.15) / uneven.std())
     corner_hz, slope = log_uniform(rng, 80, 1500), rng.uniform(0.2, 1.4)
     knots_hz, bumps = np.geomspace(100, 8000, 12), 10 ** (rng.normal(0, 3, 12) / 20)
     audio = shaped(audio, RATE_HZ, lambda f: np.interp(f, knots_hz, bumps) * np.hypot(1, f / corner_hz) ** -slope)

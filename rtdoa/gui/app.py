@@ -1,0 +1,34 @@
+"""Runs the window."""
+
+import signal
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from rtdoa.engine.base import Engine
+from rtdoa.engine.live import LiveEngine
+from rtdoa.gui.desk import Desk
+from rtdoa.gui.preferences import Preferences
+from rtdoa.gui.window import MainWindow
+from rtdoa.simulate.demo import DemoScene
+
+
+def show(engine: Engine | None = None, *, record: Path | None = None, scene: DemoScene | None = None) -> None:
+    """Shows `engine`, or the array that it finds, until the window closes."""
+    application = QApplication(["rtdoa"])
+    window = MainWindow(Desk(Preferences.load()))
+    for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
+        signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
+    if isinstance(engine, LiveEngine):
+        engine.start(record)
+        if engine.duration_s is not None:
+            overdue = QTimer(window, interval=100)
+            overdue.timeout.connect(lambda: engine.finished and application.closeAllWindows())
+            overdue.start()
+    if engine is None:
+        window.desk.open_any()
+    else:
+        window.desk.adopt(engine, scene)
+    window.show()
+    application.exec()

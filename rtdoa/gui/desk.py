@@ -1,0 +1,233 @@
+"""Which engine the window shows. Opening, closing and recording all happen off the window's thread."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from rtdoa.arrays.calibration import product_name
+from rtdoa.arrays.files import describe_array, load_array
+from rtdoa.arrays.geometry import MicArray, Mounting
+from rtdoa.audio import devices
+from rtdoa.audio.capture import Capture
+from rtdoa.engine.base import Engine
+from rtdoa.engine.inputs import choose_calibration, demo_feed
+from rtdoa.engine.live import LiveEngine
+from rtdoa.engine.recorder import Recorder
+from rtdoa.engine.replay import Player
+from rtdoa.errors import RtdoaError
+from rtdoa.gui.jobs import Jobs
+from rtdoa.gui.preferences import Preferences
+from rtdoa.localizer import Setup
+from rtdoa.sessions import format
+from rtdoa.sessions.recording import Recording, is_session
+from rtdoa.simulate import demo
+
+LOOKING = "Opening…"
+
+
+class Desk(QObject):
+    changed = Signal()  # the engine, its set-up, or the list of devices
+    told = Signal(str)
+    array_needed = Signal(Path)
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__()
+        self.preferences, self.jobs = preferences, Jobs()
+        self.engine: Engine | None = None
+        self.scene: demo.DemoScene | None = None
+        self.input: str | None = None  # the device that was last asked for, even if it could not be opened
+        self.inputs: list[str] = []
+        self.last_session: Path | None = None
+        self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
+        self.jobs.failed.connect(self.told)
+        self.jobs.failed.connect(self.changed)
+
+    @property
+    def live(self) -> LiveEngine | None:
+        return self.engine if isinstance(self.engine, LiveEngine) else None
+
+    @property
+    def player(self) -> Player | None:
+        return self.engine if isinstance(self.engine, Player) else None
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self.live.recorder if self.live else None
+
+    def adopt(self, engine: Engine, scene: demo.DemoScene | None) -> None:
+        """An engine that the command line made and started."""
+        self._open = engine
+        self._show(engine, scene, "")
+        self.jobs.run(self._list_inputs, lambda _: self.changed.emit())
+
+    def open_any(self) -> None:
+        """The array that was last used or can be recognised, and otherwise the demo."""
+
+        def first() -> tuple[Engine, demo.DemoScene | None, str]:
+            reason = ""
+            for name in dict.fromkeys([self.preferences.device, None]):
+                try:
+                    return self._device(name or devices.choose_input(None, None).device.name), None, ""
+                except RtdoaError as error:
+                    reason = str(error).split(". ")[0].split("? ")[0].rstrip(".")
+            advice = f"This is the simulated demo ({reason}). Plug an array in, and choose it under Input."
+            return *self._demo(None), advice
+
+        self._switch(first)
+
+    def open_input(self, name: str, array: str | None = None) -> None:
+        self.input = name
+        if name == demo.DEVICE_NAME:
+            self._switch(lambda: (*self._demo(array), ""))
+        else:
+            self._switch(lambda: (self._device(name, array), None, ""))
+
+    def open_path(self, path: Path, array: str | None = None) -> None:
+        """A session (its folder, or any file in it) or an audio file. What is running goes on if it cannot be opened."""
+        if self.recorder:
+            self.told.emit("Stop the recording first.")
+            return
+        session = path if path.is_dir() else path.parent if path.name in format.FILES and is_session(path.parent) else None
+        array = array or (str(path.with_suffix(".toml")) if path.with_suffix(".toml").is_file() else None)
+        if session is None and array is None:
+            self.array_needed.emit(path)
+            return
+
+        def opened() -> Player:
+            if session is not None:
+                return Player(Recording.of_session(session))
+            return Player(Recording.of_files([path], self._setup(load_array(str(array)), None)))
+
+        def show(player: Player) -> None:
+            ending = player.recording.ending
+            self._switch(lambda: (player, None, ending and f"This session ends early: {ending}. All before that is here."))
+
+        self.jobs.run(opened, show)
+
+    def choose_array(self, array: str) -> None:
+        if player := self.player:
+            self.jobs.run(lambda: load_array(array), lambda chosen: self.configure(array=chosen, calibration=None))
+        elif self.input:
+            self.open_input(self.input, array)
+        if not player and not self.input:
+            self.told.emit("Choose an input first.")
+
+    def configure(self, **changes: Any) -> None:
+        if self.engine is None:
+            return
+        try:
+            self.engine.configure(replace(self.engine.setup, **changes))
+        except RtdoaError as error:
+            self.told.emit(str(error))
+        else:
+            for name in changes.keys() & {"mode", "sensitivity", "band_hz"} if self.live else ():
+                setattr(self.preferences, name, changes[name])
+        self.changed.emit()
+
+    def mount(self, mounting: Mounting, turn_deg: float) -> None:
+        if self.engine is None:
+            return
+        try:
+            self.configure(array=replace(self.engine.setup.array, mounting=mounting, turn_deg=turn_deg))
+        except RtdoaError as error:
+            self.told.emit(str(error))
+        else:
+            if self.live and not self.scene:
+                self.preferences.mountings[product_name(self.live.name)] = mounting, turn_deg
+
+    def choose_calibration(self, choice: str) -> None:
+        if (engine := self.engine) is None:
+            return
+        header = self.player.recording.header if self.player else None
+        device = engine.name if self.live else header and header.device
+
+        def chosen() -> object:
+            calibration = choose_calibration(choice, engine.setup.array, device)
+            if calibration is None and choice == "auto":
+                raise RtdoaError("This array has no calibration yet. Make one with Array > Calibrate.")
+            return calibration
+
+        self.jobs.run(chosen, lambda calibration: self.configure(calibration=calibration))
+
+    def record(self, on: bool) -> None:
+        if (live := self.live) is None:
+            return
+        if on:
+            folder = Path(self.preferences.recordings) / datetime.now().strftime("%Y-%m-%d %H.%M.%S")
+            self.jobs.run(lambda: live.record(folder), lambda _: self.changed.emit())
+        else:
+            self.jobs.run(live.stop_recording, self._recorded)
+
+    def close(self) -> None:
+        self.jobs.run(self._close)
+        self.jobs.finish(wait_s=6)
+
+    def _recorded(self, recorder: Recorder | None) -> None:
+        if recorder:
+            self.last_session = recorder.folder
+            saved = f"Saved {recorder.recorded_s:.0f} s in {recorder.folder}."
+            self.told.emit(f"{recorder.problem or saved} File > Replay last recording opens it.")
+        self.changed.emit()
+
+    def _switch(self, make: Callable[[], tuple[Engine, demo.DemoScene | None, str]]) -> None:
+        def job() -> tuple[Engine, demo.DemoScene | None, str]:
+            self._close()
+            with suppress(RtdoaError):
+                devices.rescan()
+            self._list_inputs()
+            made = make()
+            self._open = made[0]
+            return made
+
+        self._show(None, None, LOOKING)
+        self.jobs.run(job, lambda made: self._show(*made))
+
+    def _show(self, engine: Engine | None, scene: demo.DemoScene | None, message: str) -> None:
+        self.engine, self.scene = engine, scene
+        if engine:
+            self.input = engine.name if self.live else None
+        if self.player:
+            self.player.play(True)
+        self.told.emit(message)
+        self.changed.emit()
+
+    def _close(self) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None
+
+    def _list_inputs(self) -> None:
+        with suppress(RtdoaError):
+            self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
+
+    def _setup(self, array: MicArray, device: str | None) -> Setup:
+        p = self.preferences
+        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device))
+
+    def _device(self, name: str, array: str | None = None) -> LiveEngine:
+        key = product_name(name)
+        array = array or self.preferences.arrays.get(key)
+        listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
+        try:
+            chosen = devices.choose_input(listed, describe_array(array) if array else None)
+        except RtdoaError as error:
+            raise RtdoaError(str(error).replace("give --array a preset or an array file", "choose one under Array")) from None
+        microphones = chosen.array_file.array()
+        mounting, turn_deg = self.preferences.mountings.get(key, (microphones.mounting, microphones.turn_deg))
+        engine = LiveEngine(Capture(chosen), self._setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name))
+        engine.start()
+        self.preferences.device = name
+        if array:
+            self.preferences.arrays[key] = array
+        return engine
+
+    def _demo(self, array: str | None) -> tuple[LiveEngine, demo.DemoScene]:
+        scene = demo.DemoScene(load_array(array) if array else demo.ARRAY)
+        engine = LiveEngine(demo_feed(scene), self._setup(scene.array, demo.DEVICE_NAME))
+        engine.start()
+        return engine, scene

@@ -1,0 +1,104 @@
+"""Small questions. None blocks: each calls back when it is answered."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QWidget,
+)
+
+from rtdoa.arrays.geometry import MOUNTINGS
+from rtdoa.gui.desk import Desk
+from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
+from rtdoa.localizer import Setup
+
+MOUNTING_NAMES = ["Flat, face up", "On the ceiling, face down", "Upright, its front facing 90°"]
+
+
+def plain_label(text: str = "") -> QLabel:
+    """Shows any text as it is: device names and paths may look like markup."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    return label
+
+
+def number(low: float, high: float, value: float, suffix: str, decimals: int = 0) -> QDoubleSpinBox:
+    return QDoubleSpinBox(decimals=decimals, minimum=low, maximum=high, value=value, suffix=suffix)
+
+
+def ask(parent: QWidget, title: str, text: str, rows: dict[str, QWidget], then: Callable[[], object], ok: str = "OK") -> QDialog:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setMinimumWidth(420)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    buttons.addButton(ok, QDialogButtonBox.ButtonRole.AcceptRole)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    dialog.accepted.connect(then)
+    form = QFormLayout(dialog)
+    form.addRow(plain_label(text))
+    for label, widget in rows.items():
+        form.addRow(label, widget)
+    form.addRow(buttons)
+    dialog.open()
+    return dialog
+
+
+def ask_mounting(parent: QWidget, desk: Desk, setup: Setup) -> None:
+    mounting, turn = QComboBox(), number(-360, 360, setup.array.turn_deg, "°", 1)
+    mounting.addItems(MOUNTING_NAMES)
+    mounting.setCurrentIndex(list(MOUNTINGS).index(setup.array.mounting))
+    text = "To move zero, speak from where it should be, and subtract the azimuth shown from the turn."
+    rows: dict[str, QWidget] = {"Mounted": mounting, "Turned by": turn}
+    ask(parent, "Mounting", text, rows, lambda: desk.mount(list(MOUNTINGS)[mounting.currentIndex()], turn.value()))
+
+
+def ask_band(parent: QWidget, desk: Desk, setup: Setup) -> None:
+    limited = QCheckBox("Use only this band")
+    limited.setChecked(setup.band_hz is not None)
+    low, high = (number(0, 8000, edge_hz, " Hz") for edge_hz in setup.band_hz or (300, 4000))
+    for edge in (low, high):
+        edge.valueChanged.connect(lambda _: limited.setChecked(True))
+    ask(
+        parent,
+        "Frequency band",
+        "Rarely needed: a band can leave out a machine's noise, or pick out one kind of sound.",
+        {"": limited, "From": low, "To": high},
+        lambda: desk.configure(band_hz=(low.value(), high.value()) if limited.isChecked() else None),
+    )
+
+
+def ask_array(parent: QWidget, desk: Desk, path: Path) -> None:
+    arrays = QComboBox()
+    for label, value in array_choices(desk).items():
+        arrays.addItem(label, value)
+    arrays.setCurrentText(desk.engine.setup.array.name if desk.engine else "")
+
+    def chosen() -> None:
+        if array := browse_array(parent, desk) if arrays.currentData() == BROWSE else arrays.currentData():
+            desk.open_path(path, array)
+
+    ask(parent, "Open", f"Which array recorded {path.name}?", {"Array": arrays}, chosen, "Open")
+
+
+def ask_marker(parent: QWidget, then: Callable[[str], None]) -> None:
+    text = QLineEdit("Marker")
+    text.selectAll()
+    ask(parent, "Marker", "It marks the moment at which you asked for it.", {"Name": text}, lambda: then(text.text()), "Add")
+    text.setFocus()
+
+
+def ask_headphones(parent: QWidget, then: Callable[[], None]) -> None:
+    text = "Put headphones on first. Through loudspeakers, the array would hear itself and howl."
+    ask(parent, "Listen", text, {}, then, "I am wearing headphones")

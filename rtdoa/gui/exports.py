@@ -1,0 +1,89 @@
+"""File > Export."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from rtdoa.errors import RtdoaError
+from rtdoa.gui.desk import Desk
+from rtdoa.gui.jobs import Jobs
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.sessions import format
+from rtdoa.sessions.export import export_sources, export_stretch
+from rtdoa.sessions.recording import is_session
+
+NEEDS_RECORDING = "Audio is exported from a recording. Press Record, stop it, and choose File > Replay last recording."
+
+
+class Exports:
+    def __init__(self, parent: QWidget, desk: Desk) -> None:
+        self._parent, self._desk, self._jobs = parent, desk, Jobs()
+        self._jobs.failed.connect(desk.told)
+        self._closing = threading.Event()
+
+    def picture(self, plots: QWidget) -> None:
+        image = plots.grab().toImage()
+
+        def write(path: Path) -> None:
+            if not image.save(str(path)):
+                raise RtdoaError(f"Cannot write {path}. Name it with .png, in a folder that you can write to.")
+
+        self._save("bearings.png", write)
+
+    def reports(self, name: str, writer: type[CsvWriter] | type[JsonWriter]) -> None:
+        if (engine := self._desk.engine) is None or not self._analysed():
+            return
+        stored = list(engine.history.stored)
+
+        def write(path: Path) -> None:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                writer(file).write(line.report() for line in stored)
+
+        self._save(name, write, " It holds the last minutes; record a session to keep everything." * bool(self._desk.live))
+
+    def stretch(self, span_s: tuple[float, float] | None) -> None:
+        if (player := self._desk.player) is None:
+            self._desk.told.emit(NEEDS_RECORDING)
+        elif span_s is None:
+            self._desk.told.emit("Press Select, and drag the edges of the shaded stretch in the overview.")
+        else:
+            self._save("stretch.wav", lambda path: export_stretch(player.recording, *span_s, path))
+
+    def sources(self) -> None:
+        if (player := self._desk.player) is None:
+            self._desk.told.emit(NEEDS_RECORDING)
+            return
+        if not self._analysed() or not (folder := QFileDialog.getExistingDirectory(self._parent, "Folder for the sources")):
+            return
+        recording, stored = player.recording, player.history.stored
+
+        def progress(done: int, total: int) -> None:
+            if self._closing.is_set():
+                raise RtdoaError("The export was stopped.")
+            self._jobs.post(self._desk.told.emit, f"Writing source {done + 1} of {total}…")
+
+        self._jobs.run(
+            lambda: export_sources(recording, [line.report() for line in stored], Path(folder), progress),
+            lambda paths: self._desk.told.emit(f"Wrote {len(paths)} sources to {folder}."),
+        )
+
+    def close(self) -> None:
+        self._closing.set()
+        self._jobs.finish(wait_s=5)
+
+    def _analysed(self) -> bool:
+        if waiting := bool(self._desk.player and self._desk.player.analysing):
+            self._desk.told.emit("The analysis is still running. Export again when the overview is complete.")
+        return not waiting
+
+    def _save(self, name: str, write: Callable[[Path], None], remark: str = "") -> None:
+        chosen = QFileDialog.getSaveFileName(self._parent, "Export", name, f"*{Path(name).suffix}")[0]
+        if not chosen:
+            return
+        path = Path(chosen) if Path(chosen).suffix else Path(chosen + Path(name).suffix)
+        if path.name in format.FILES and is_session(path.parent):
+            self._desk.told.emit(f"{path} is part of a session, and is never overwritten. Choose another name.")
+        else:
+            self._jobs.run(lambda: write(path), lambda _: self._desk.told.emit(f"Wrote {path}.{remark}"))

@@ -1,0 +1,107 @@
+"""The tool bar's choices: input, array, mode, calibration and sensitivity."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSlider, QWidget
+
+from rtdoa.arrays.files import presets
+from rtdoa.gui.desk import Desk
+from rtdoa.simulate.demo import DEVICE_NAME
+
+MODE_TIPS = {
+    "multi": "Any sound, several sources: the neural network.",
+    "tone": "One pure tone, with the most exact bearing: curve fit, PPMCC and SVR.",
+    "srp": "The classical steered response power, for reference.",
+    "music": "The classical MUSIC, for reference.",
+}
+BROWSE, RESCAN = "<browse>", "<rescan>"
+
+
+def array_choices(desk: Desk) -> dict[str, str]:
+    """Each label, and the preset's name or the file that it stands for."""
+    files = {Path(path).name: path for path in desk.preferences.array_files}
+    return {preset.name: key for key, preset in presets().items()} | files | {"Array file…": BROWSE}
+
+
+def browse_array(parent: QWidget, desk: Desk) -> str:
+    path = QFileDialog.getOpenFileName(parent, "Array file", "", "Array files (*.toml)")[0]
+    if path and path not in desk.preferences.array_files:
+        desk.preferences.array_files.append(path)
+    return path
+
+
+class Pickers(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._row = desk, QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+        self.input = self._picker("Input", "The device to listen with.", self._input_chosen, 9)
+        self.array = self._picker("Array", "Where the microphones are: a preset, or your own file.", self._array_chosen, 9)
+        self.mode = self._picker("Mode", "How bearings are made.", lambda mode: desk.configure(mode=mode), 0)
+        self.calibration = self._picker("", "Which measured response to steer with.", self._calibration_chosen, 0)
+        self.sensitivity = QSlider(Qt.Orientation.Horizontal, minimum=5, maximum=95, singleStep=5, tracking=False)
+        self.sensitivity.setFixedWidth(80)
+        self.sensitivity.setToolTip("Further right finds fainter sources, and shows more that are not there.")
+        self.sensitivity.valueChanged.connect(lambda percent: desk.configure(sensitivity=percent / 100))
+        self._row.addWidget(QLabel("Sensitivity"))
+        self._row.addWidget(self.sensitivity)
+
+    def refresh(self) -> None:
+        desk, engine = self._desk, self._desk.engine
+        setup = engine.setup if engine else None
+        inputs = {name: name for name in [DEVICE_NAME, *desk.inputs]} | {"Look for devices again": RESCAN}
+        _fill(self.input, inputs, engine.name if engine else desk.input or "Choose…")
+        _fill(self.array, array_choices(desk), setup.array.name if setup else "Choose…")
+        _fill(self.mode, {mode: mode for mode in MODE_TIPS}, setup.mode if setup else desk.preferences.mode)
+        for index, tip in enumerate(MODE_TIPS.values()):
+            self.mode.setItemData(index, tip, Qt.ItemDataRole.ToolTipRole)
+        calibrations = {"Uncalibrated": "none", "Calibrated": "auto", "From a file…": BROWSE}
+        _fill(self.calibration, calibrations, "Calibrated" if setup and setup.calibration else "Uncalibrated")
+        self.sensitivity.blockSignals(True)
+        self.sensitivity.setValue(round(100 * (setup.sensitivity if setup else desk.preferences.sensitivity)))
+        self.sensitivity.blockSignals(False)
+        for picker in (self.input, self.array):  # a change would end the recording
+            picker.setEnabled(desk.recorder is None)
+        for control in (self.mode, self.calibration, self.sensitivity):
+            control.setEnabled(engine is not None)
+
+    def _picker(self, label: str, tip: str, chosen: Callable[[str], None], stretch: int) -> QComboBox:
+        box = QComboBox()
+        box.setToolTip(tip)
+        box.setAccessibleName(label or "Calibration")
+        if stretch:
+            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+            box.setMinimumContentsLength(8)
+            box.view().setMinimumWidth(320)
+        box.activated.connect(lambda index: box.itemData(index) and chosen(box.itemData(index)))
+        if label:
+            self._row.addWidget(QLabel(label))
+        self._row.addWidget(box, stretch)
+        return box
+
+    def _input_chosen(self, name: str) -> None:
+        if name == RESCAN:
+            self._desk.open_any()
+        else:
+            self._desk.open_input(name)
+
+    def _array_chosen(self, array: str) -> None:
+        if array := browse_array(self, self._desk) if array == BROWSE else array:
+            self._desk.choose_array(array)
+        self.refresh()
+
+    def _calibration_chosen(self, choice: str) -> None:
+        if choice := QFileDialog.getOpenFileName(self, "Calibration")[0] if choice == BROWSE else choice:
+            self._desk.choose_calibration(choice)
+        self.refresh()
+
+
+def _fill(box: QComboBox, choices: dict[str, str], current: str) -> None:
+    box.clear()
+    if current not in choices:
+        box.addItem(current)
+    for label, value in choices.items():
+        box.addItem(label, value)
+    box.setCurrentText(current)

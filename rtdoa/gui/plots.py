@@ -1,0 +1,136 @@
+"""The probability spectrum, and bearing against time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor
+
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.engine.history import History
+from rtdoa.gui.theme import Theme, faded
+from rtdoa.outputs.colours import SOURCE_COLOURS
+from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
+
+ROWS, SHADES = 144, 200  # a bearing picture's rows over 360 degrees; values from SHADES up are sources' colours
+COLUMN_S, SHOWN_S = 0.05, 20
+_ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS).astype(int) % len(SPECTRUM_AZIMUTHS_DEG)
+
+
+class Plot(pg.PlotWidget):
+    """A plot that holds still, in the theme's colours."""
+
+    def __init__(self, tip: str, **labels: str) -> None:
+        super().__init__(enableMenu=False)
+        self._labels = labels
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.disableAutoRange()
+        self.setToolTip(tip)
+        self.setMinimumHeight(100)
+        self.setAcceptDrops(False)  # so that a dropped file reaches the window
+        self.getPlotItem().setContentsMargins(4, 10, 16, 2)
+        self.getAxis("left").setWidth(50)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.setBackground(theme.panel)
+        for side in ("left", "bottom"):
+            axis = self.getAxis(side)
+            axis.setPen(theme.grid)
+            axis.setTextPen(theme.dim)
+            axis.enableAutoSIPrefix(False)
+            axis.setCacheMode(axis.CacheMode.DeviceCoordinateCache)
+            if side in self._labels:
+                axis.setLabel(self._labels[side], color=theme.dim)
+
+    def span_azimuths(self, side: str, array: MicArray | None, every_deg: int) -> None:
+        start_deg = None if array is None or array.axis_deg is None else array.axis_deg % 360
+        span = (0, 360) if start_deg is None or start_deg > 180 else (start_deg, start_deg + 180)
+        self.getAxis(side).setTicks([[(azimuth, f"{azimuth}°") for azimuth in range(0, 361, every_deg)]])
+        (self.setXRange if side == "bottom" else self.setYRange)(*span, padding=0.01)
+
+
+class SpectrumPlot(Plot):
+    def __init__(self) -> None:
+        super().__init__(
+            "The chance that a source lies within 10° of each azimuth.\n"
+            "A peak above the dashed threshold is reported; Sensitivity moves the threshold.",
+            left="Probability",
+        )
+        self._curve, self._threshold = pg.PlotCurveItem(fillLevel=0), pg.InfiniteLine(angle=0)
+        self.addItem(self._curve)
+        self.addItem(self._threshold)
+        self.setYRange(0, 1, padding=0.03)
+        self.getAxis("left").setTicks([[(0, "0"), (0.5, "0.5"), (1, "1")]])
+
+    def set_look(self, theme: Theme, array: MicArray | None, threshold: float) -> None:
+        self.set_theme(theme)
+        self.span_azimuths("bottom", array, 30)
+        self._curve.setPen(theme.accent)
+        self._curve.setBrush(faded(theme.accent, 70))
+        self._threshold.setPen(pg.mkPen(theme.dim, style=Qt.PenStyle.DashLine))
+        self._threshold.setValue(threshold)
+
+    def show_report(self, report: Report) -> None:
+        self._curve.setData(np.r_[SPECTRUM_AZIMUTHS_DEG, 360], np.r_[report.spectrum, report.spectrum[0]], antialias=True)
+
+
+def picture_colours(theme: Theme) -> np.ndarray:
+    ground, ink = (np.array(QColor(colour).getRgb()[:3]) for colour in (theme.panel, theme.dim))  # type: ignore[index]
+    shades = ground + np.linspace(0, 0.6, SHADES)[:, None] * (ink - ground)
+    sources = [QColor(colour).getRgb()[:3] for colour in SOURCE_COLOURS]  # type: ignore[index]
+    return np.r_[shades, np.resize(sources, (256 - SHADES, 3))].astype(np.uint8)
+
+
+def draw_reports(picture: np.ndarray, reports: Iterable[Report], start_s: float, column_s: float, thickness: int) -> None:
+    """Adds `reports` to a (ROWS, columns) picture: the spectrum in shades, and the sources in their colours."""
+    for report in reports:
+        column = picture[:, min(max(0, int((report.time - start_s) / column_s)), picture.shape[1] - 1)]
+        np.maximum(column, (report.spectrum[_ROW_CELLS] * (SHADES - 1)).astype(np.uint8), out=column)
+        for source in report.sources:
+            row = round(source.azimuth * ROWS / 360 - thickness / 2)
+            column[max(0, row) : row + thickness] = SHADES + (source.id - 1) % len(SOURCE_COLOURS)
+
+
+class BearingPicture(Plot):
+    """Azimuth upwards, time to the right."""
+
+    def __init__(self, tip: str, **labels: str) -> None:
+        super().__init__(tip, **labels)
+        self._image = pg.ImageItem(axisOrder="row-major")
+        self.addItem(self._image)
+
+    def set_look(self, theme: Theme, array: MicArray | None, every_deg: int = 90) -> None:
+        self.set_theme(theme)
+        self.span_azimuths("left", array, every_deg)
+        self._image.setLookupTable(picture_colours(theme))
+
+    def show_picture(self, picture: np.ndarray, start_s: float, stop_s: float) -> None:
+        self._image.setImage(picture, autoLevels=False)
+        self._image.setRect(QRectF(start_s, 0, stop_s - start_s, 360))
+
+
+class Timeline(BearingPicture):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The last {SHOWN_S} seconds. Each source is drawn in its colour, over the probability spectrum in grey.",
+            left="Azimuth",
+        )
+        self._picture = np.zeros((ROWS, round(SHOWN_S / COLUMN_S)), np.uint8)
+        self._history: History | None = None
+        self._until_s = 0.0
+        self.setXRange(-SHOWN_S, 0, padding=0)
+        self.getAxis("bottom").setTicks([[(-ago, f"−{ago} s" if ago else "now") for ago in range(0, SHOWN_S, 5)]])
+
+    def show_history(self, history: History, now_s: float) -> None:
+        """Draws only what is new, unless time has jumped."""
+        now_s = min(now_s, history.end_s)
+        newest, columns = int(now_s / COLUMN_S), self._picture.shape[1]
+        shift = newest - int(self._until_s / COLUMN_S)
+        if history is not self._history or not 0 <= shift < columns:
+            self._history, self._until_s, shift = history, now_s - SHOWN_S, columns
+        self._picture = np.pad(self._picture[:, shift:], [(0, 0), (0, shift)])
+        draw_reports(self._picture, history.between(self._until_s, now_s), (newest + 1 - columns) * COLUMN_S, COLUMN_S, 2)
+        self._until_s = now_s
+        self.show_picture(self._picture, -SHOWN_S, 0)

@@ -1,0 +1,40 @@
+"""What the window remembers between runs."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from rtdoa import storage
+from rtdoa.arrays.geometry import Mounting
+from rtdoa.errors import RtdoaError
+from rtdoa.localizer import Mode
+
+FORMAT_VERSION = 1
+
+
+class Preferences(msgspec.Struct):
+    theme: str = "dark"
+    size: tuple[int, int] = (1280, 760)
+    mode: Mode = "multi"
+    sensitivity: float = 0.5
+    band_hz: tuple[float, float] | None = None
+    device: str | None = None
+    arrays: dict[str, str] = {}  # for each device, the preset or file last chosen
+    array_files: list[str] = []
+    mountings: dict[str, tuple[Mounting, float]] = {}  # for each device, how it is mounted and turned
+    recordings: str = str(storage.USER.user_documents_path / "rtdoa")
+
+    @classmethod
+    def load(cls) -> "Preferences":
+        with suppress(RtdoaError):
+            return storage.load(_path(), cls, "preferences", FORMAT_VERSION)
+        return cls()
+
+    def save(self) -> None:
+        with suppress(OSError):
+            storage.save(_path(), self, "preferences", FORMAT_VERSION)
+
+
+def _path() -> Path:
+    return storage.USER.user_config_path / "window.json"

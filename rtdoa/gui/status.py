@@ -1,0 +1,66 @@
+"""The banner for what needs the user, and the status line for what does not."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QLabel, QSizePolicy, QStatusBar
+
+from rtdoa.gui.desk import Desk
+from rtdoa.gui.theme import Theme
+from rtdoa.gui.transport import clock
+
+
+class Banner(QLabel):
+    """A lasting problem or, when there is none, the newest message, which a click dismisses."""
+
+    def __init__(self) -> None:
+        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText, visible=False, toolTip="Click to dismiss.")
+        self._message = ""
+        self._theme: Theme | None = None
+
+    def tell(self, message: str) -> None:
+        self._message = message
+
+    def draw(self, problem: str | None, theme: Theme) -> None:
+        if theme is not self._theme:
+            self._theme = theme
+            self.setStyleSheet(f"QLabel {{ background: {theme.notice}; color: {theme.text}; padding: 5px 8px; }}")
+        self.setText(problem or self._message)
+        self.setVisible(bool(self.text()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._message = ""
+
+
+class StatusLine(QStatusBar):
+    def __init__(self) -> None:
+        super().__init__()
+        self.source, self.health = (QLabel(textFormat=Qt.TextFormat.PlainText) for _ in range(2))
+        self.health.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.health.setToolTip(
+            "Latency: from the newest sample in a report reaching the device, to the report being ready.\n"
+            "Drops: the times that audio was lost or skipped, and how much in all."
+        )
+        for label in (self.source, self.health):
+            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # new text moves nothing
+            self.addWidget(label, 1)
+
+    def draw(self, desk: Desk) -> None:
+        source, health = [], []
+        if engine := desk.engine:
+            source = [f"{engine.channels} channels at {engine.rate_hz / 1000:g} kHz"]
+            if band_hz := engine.setup.band_hz:
+                source.append("{:g} to {:g} Hz only".format(*band_hz))
+            if target := engine.listener.target:
+                aim = f"source {target.id}" if target.id > 0 else f"{target.azimuth:.0f}°"
+                source.append(f"aimed at {aim}, muted" if engine.listener.muted else f"listening to {aim}")
+        if live := desk.live:
+            health = [f"latency {round(100 * live.latency_s) * 10} ms", f"drops {live.drops} ({live.lost_s:.2f} s)"]
+            if live.recorder:
+                health.insert(0, f"● recording {clock(live.recorder.recorded_s)}")
+        elif player := desk.player:
+            analysing = f"analysing, {100 * player.history.end_s / max(player.duration_s, 1e-3):.0f} %"
+            health = [analysing if player.analysing else "analysed anew" if player.reanalysed else "reports as recorded"]
+            if header := player.recording.header:
+                health.append(header.started[:19].replace("T", " "))
+        self.source.setText(" " + "  ·  ".join(source))
+        self.health.setText("  ·  ".join(health))

@@ -1,0 +1,46 @@
+"""The light and the dark look."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    panel: str
+    grid: str
+    text: str
+    dim: str
+    accent: str
+    alarm: str
+    notice: str
+
+    def apply(self) -> None:
+        role, palette = QPalette.ColorRole, QPalette(QColor(self.panel), QColor(self.window))
+        for colour, roles in [
+            (self.panel, [role.Base, role.Button, role.ToolTipBase]),
+            (self.text, [role.Text, role.WindowText, role.ButtonText, role.ToolTipText]),
+            (self.accent, [role.Highlight, role.Link]),
+            (self.window, [role.HighlightedText, role.AlternateBase]),
+            (self.dim, [role.PlaceholderText]),
+        ]:
+            for each in roles:
+                palette.setColor(each, QColor(colour))
+        for each in (role.Text, role.WindowText, role.ButtonText):
+            palette.setColor(QPalette.ColorGroup.Disabled, each, faded(self.dim, 150))
+        QApplication.setStyle("Fusion")
+        QApplication.setPalette(palette)
+
+
+THEMES = {
+    "dark": Theme("#14181e", "#1d232b", "#333c48", "#e4e8ee", "#8d98a7", "#7fb2e5", "#ff6b5e", "#4a3b14"),
+    "light": Theme("#eceff3", "#ffffff", "#d3d9e1", "#1b222b", "#5d6877", "#2f6fb0", "#c62f22", "#ffefc2"),
+}
+
+
+def faded(colour: str, alpha: int) -> QColor:
+    result = QColor(colour)
+    result.setAlpha(alpha)
+    return result

@@ -1,0 +1,198 @@
+"""The main window: menus, the tool bar, the instrument and the status line."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
+
+from rtdoa.gui import dialogs
+from rtdoa.gui.desk import Desk
+from rtdoa.gui.exports import Exports
+from rtdoa.gui.instrument import Instrument
+from rtdoa.gui.pickers import Pickers
+from rtdoa.gui.status import Banner, StatusLine
+from rtdoa.gui.theme import THEMES
+from rtdoa.gui.transport import Transport
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.report import Source
+
+FRAME_MS = 16
+SKIP_S = 5
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk, self.theme = desk, THEMES.get(desk.preferences.theme, THEMES["dark"])
+        self.theme.apply()
+        self._headphones_on = False
+        self.instrument, self.pickers, self.exports = Instrument(self.theme), Pickers(desk), Exports(self, desk)
+        self.banner, self.status = Banner(), StatusLine()
+        self._build_menus()
+        self.transport = Transport(self.play, self.loop, self.select)
+        self._lay_out()
+        desk.changed.connect(self._refresh)
+        desk.told.connect(self.banner.tell)
+        desk.array_needed.connect(lambda path: dialogs.ask_array(self, desk, path))
+        for view in (self.instrument.polar, self.instrument.table):
+            view.picked.connect(self._pick)
+        self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self.draw)
+        self.timer.start()
+        self.setAcceptDrops(True)
+        self.resize(*desk.preferences.size)
+        self._refresh()
+
+    def draw(self) -> None:
+        desk, engine = self.desk, self.desk.engine
+        self.instrument.draw(engine, self.theme, desk.scene.truth_deg(engine.now_s) if desk.scene and engine else [])
+        self.transport.draw()
+        self.banner.draw(engine and (engine.problem or engine.listener.problem), self.theme)
+        self.status.draw(desk)
+        self.play.setText("Pause" if desk.player and desk.player.playing else "Play")
+        self.listen.setChecked(engine is not None and not engine.listener.muted)
+        if desk.recorder and desk.recorder.problem and self.record.isChecked():
+            self.record.trigger()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._open(event.mimeData().urls()[0].toLocalFile())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.timer.stop()
+        self.hide()
+        self.desk.preferences.size = self.width(), self.height()
+        self.desk.preferences.save()
+        self.transport.jobs.finish()
+        self.desk.close()
+        self.exports.close()
+
+    def _lay_out(self) -> None:
+        self.setCentralWidget(QWidget())
+        bar, column = QHBoxLayout(), QVBoxLayout(self.centralWidget())
+        bar.addWidget(self.pickers, 1)
+        for action in (self.listen, self.record):
+            button = QToolButton()
+            button.setDefaultAction(action)
+            button.setMinimumWidth(76)
+            bar.addWidget(button)
+        column.setContentsMargins(8, 4, 8, 0)
+        column.addLayout(bar)
+        column.addWidget(self.banner)
+        column.addWidget(self.instrument, 1)
+        column.addWidget(self.transport)
+        self.setStatusBar(self.status)
+
+    def _build_menus(self) -> None:
+        desk, exports = self.desk, self.exports
+        file, array, sound, view = (self.menuBar().addMenu(name) for name in ("&File", "&Array", "&Playback", "&View"))
+        _add(file, "Open audio file…", "Ctrl+O", lambda: self._open(QFileDialog.getOpenFileName(self, "Open")[0]))
+        _add(file, "Open session…", "Ctrl+Shift+O", lambda: self._open(self._folder("Open session")))
+        self._replay = _add(file, "Replay last recording", "Ctrl+E", lambda: self._open(desk.last_session))
+        file.addSeparator()
+        self.record = _add(file, "Record", "Ctrl+R", lambda: desk.record(self.record.isChecked()), "Record a session")
+        self.marker = _add(file, "Add a marker…", "Ctrl+M", self._mark)
+        _add(file, "Folder for recordings…", "", self._choose_recordings)
+        export = file.addMenu("Export")
+        _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.instrument))
+        _add(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
+        _add(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
+        selection = lambda: self.transport.selection.getRegion() if self.select.isChecked() else None  # noqa: E731
+        _add(export, "Selected stretch of audio…", "", lambda: exports.stretch(selection()))
+        _add(export, "One audio file for each source…", "", exports.sources)
+        file.addSeparator()
+        _add(file, "Quit", "Ctrl+Q", self.close)
+        self.calibrate = _add(array, "Calibrate…", "Ctrl+K", self._calibrate)
+        _add(array, "Mounting…", "Ctrl+U", lambda: desk.engine and dialogs.ask_mounting(self, desk, desk.engine.setup))
+        _add(array, "Frequency band…", "Ctrl+B", lambda: desk.engine and dialogs.ask_band(self, desk, desk.engine.setup))
+        self.listen = _add(sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction")
+        _add(sound, "Let go of the direction", "Esc", lambda: self._pick(None))
+        sound.addSeparator()
+        self.play = _add(sound, "Play", "Space", lambda: desk.player and desk.player.play(not desk.player.playing))
+        self.loop = _add(sound, "Loop", "L", lambda: setattr(desk.player, "looping", self.loop.isChecked()), "Start again at the end")
+        self.select = _add(sound, "Select", "S", lambda: None, "Choose a stretch to export")
+        self._replay_actions = [self.play, self.loop, self.select]
+        for name, key, by_s in [(f"Back {SKIP_S} s", "Left", -SKIP_S), (f"On {SKIP_S} s", "Right", SKIP_S), ("To the start", "Home", -1e9)]:
+            self._replay_actions.append(_add(sound, name, key, partial(self._skip, by_s)))
+        _add(view, "Light or dark", "Ctrl+T", self._switch_theme)
+
+    def _refresh(self) -> None:
+        desk = self.desk
+        self.pickers.refresh()
+        self.transport.attach(desk.player, self.theme)
+        self.setWindowTitle(f"{desk.engine.name} – rtdoa" if desk.engine else "rtdoa")
+        self.record.setChecked(desk.recorder is not None)
+        self.record.setText("■ Stop" if desk.recorder else "● Record")
+        self.loop.setChecked(bool(desk.player and desk.player.looping))
+        for actions, enabled in [
+            ([self.record, self.calibrate], desk.live),
+            (self._replay_actions, desk.player),
+            ([self.listen], desk.engine),
+            ([self.marker], desk.recorder),
+            ([self._replay], desk.last_session),
+        ]:
+            for action in actions:
+                action.setEnabled(enabled is not None)
+
+    def _open(self, path: Path | str | None) -> None:
+        if path:
+            self.desk.open_path(Path(path))
+
+    def _folder(self, title: str) -> str:
+        return QFileDialog.getExistingDirectory(self, title, self.desk.preferences.recordings)
+
+    def _choose_recordings(self) -> None:
+        self.desk.preferences.recordings = self._folder("Folder for recordings") or self.desk.preferences.recordings
+
+    def _skip(self, by_s: float) -> None:
+        if player := self.desk.player:
+            player.seek(player.now_s + by_s)
+
+    def _mark(self) -> None:
+        if (live := self.desk.live) and (recorder := live.recorder):
+            sample = round(live.now_s * live.rate_hz)
+            dialogs.ask_marker(self, lambda text: recorder.add_marker(sample, text))
+
+    def _pick(self, target: Source | None) -> None:
+        if engine := self.desk.engine:
+            engine.listener.target = target
+            if target is not None:
+                self._listen(True)
+
+    def _listen(self, on: bool) -> None:
+        def confirmed() -> None:
+            self._headphones_on = True
+            self._listen(True)
+
+        if on and self.desk.live and not self.desk.scene and not self._headphones_on:
+            dialogs.ask_headphones(self, confirmed)
+        elif engine := self.desk.engine:
+            engine.listener.muted, engine.listener.problem = not on, None
+
+    def _calibrate(self) -> None:
+        if live := self.desk.live:
+            live.listener.muted = True
+            load = partial(import_module, "rtdoa.gui.wizard")  # its libraries take a second to load
+            self.desk.jobs.run(load, lambda module: module.Wizard(self, self.desk, live, self.theme).open())
+
+    def _switch_theme(self) -> None:
+        self.desk.preferences.theme = "light" if self.theme is THEMES["dark"] else "dark"
+        self.theme = THEMES[self.desk.preferences.theme]
+        self.theme.apply()
+        self._refresh()
+
+
+def _add(menu: QMenu, text: str, shortcut: str, act: Callable[[], object], switch: str = "") -> QAction:
+    """`switch` makes it a toggle, and is its tool tip."""
+    action = menu.addAction(text)
+    action.setShortcut(shortcut)
+    action.setCheckable(bool(switch))
+    action.setToolTip(f"{switch or text} ({shortcut})")
+    action.triggered.connect(lambda _checked=False: act())
+    return action
