@@ -64,7 +64,9 @@ class Setup:
             )
         top_hz = min(GRID_HZ[-1], 0.47 * rate_hz)
         if self.band_hz and not min(self.band_hz[1], top_hz) - max(self.band_hz[0], GRID_HZ[0]) >= MIN_BAND_HZ:
-            raise RtdoaError(f"The band must cover at least {MIN_BAND_HZ} Hz between {GRID_HZ[0]:.0f} and {top_hz:.0f} Hz.")
+            raise RtdoaError(
+                f"The band must cover at least {MIN_BAND_HZ} Hz between {GRID_HZ[0]:.0f} and {top_hz:.0f} Hz."
+            )
 
 
 class Localizer:

@@ -24,7 +24,9 @@ class Report:
     time: float
     sources: list[Source]
     gap: float = 0.0
-    spectrum: np.ndarray = field(default_factory=lambda: np.zeros(len(SPECTRUM_AZIMUTHS_DEG)), compare=False, repr=False)
+    spectrum: np.ndarray = field(
+        default_factory=lambda: np.zeros(len(SPECTRUM_AZIMUTHS_DEG)), compare=False, repr=False
+    )
 
 
 @dataclass(slots=True)

@@ -1,57 +1,69 @@
-"""Listens in one direction: an MVDR beamformer that learns, as it runs, how the target and the rest sound."""
+"""Listens in one direction: an MVDR beamformer that learns, as it runs, how the target and the rest sound.
+
+Shapes: F bins, M microphones, K directions, of which the first is the target's.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
 
-from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.arrays.geometry import MicArray, spread_out
+from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
 from rtdoa.dsp.frames import HOP_S
 from rtdoa.report import Source
 
 HOPS_PER_WINDOW, HOPS_PER_UPDATE = 3, 4
 BAND_HZ = (60, 8000)
-MEMORY_S = 3.0
-RIVAL_MEMORY_S = 4.0
+MOST_MICROPHONES = 8  # cost grows with the cube of this
+MEMORY_S, RIVAL_MEMORY_S = 3.0, 4.0
 APART_DEG = 20.0
-DIRECTION_TRUST, LEARNED_TRUST = 4.0, 0.5
+MISMATCH = 0.005  # the power, against a microphone's, below which differences between microphones are faults
 LOADING = 1e-3
-LEAST_GAIN = 0.2
+DIRECT_SHARE, CERTAINTY = 0.8, 3.0
+NEIGHBOURS_HZ, NEIGHBOURS_SAY, EVIDENCE_KEPT = 750, 1.5, 0.6
+LEAST_GAIN = 0.15
 
 
 class Beamformer:
-    """Each bin of each frame goes to the target or the rest, by its direction and by what has been learned.
+    """Each bin goes to the target or to the rest by its direction. Those shares train the beam, and gate it.
 
-    Those shares train the two covariances, which take in the room's reflections and the microphones' faults.
     The output is the target as the first microphone hears it, `delay` samples late.
     """
 
     def __init__(self, array: MicArray, rate_hz: int) -> None:
-        self._array, self.hop = array, round(HOP_S * rate_hz)
+        self._array, self._used = array, spread_out(array.positions, MOST_MICROPHONES)
+        self.hop = round(HOP_S * rate_hz)
         length = HOPS_PER_WINDOW * self.hop
         self.delay = length - self.hop
         self._window = np.sqrt(np.hanning(length + 1)[:-1] * 2 / HOPS_PER_WINDOW).astype(np.float32)
         frequencies_hz = scipy.fft.rfftfreq(length, 1 / rate_hz)
         self._bins = slice(*np.searchsorted(frequencies_hz, BAND_HZ))
-        self._frequencies_hz = frequencies_hz[self._bins]
-        self._output = np.zeros(length, np.float32)
-        self._input = np.zeros((self.delay, len(array)), np.float32)
-        self._rivals: dict[int, tuple[Source, int]] = {}
-        self._hops, self._target_id = 0, 0
+        self._frequencies_hz = frequencies_hz = frequencies_hz[self._bins]
+        self._neighbours = np.exp(
+            -0.5 * ((frequencies_hz[:, None] - frequencies_hz) / NEIGHBOURS_HZ) ** 2, dtype=np.float32
+        )
+        distances_m = array.distances_m[np.ix_(self._used, self._used)]
+        self._diffuse = np.sinc(2 * frequencies_hz[:, None, None] * distances_m / SOUND_SPEED_M_S)
+        self._input, self._output = np.zeros((self.delay, len(self._used)), np.float32), np.zeros(length, np.float32)
+        self._covariances = np.zeros((3, *self._diffuse.shape), complex)  # of the target, the rest and everything
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
+        self._evidence = np.zeros((2, len(frequencies_hz)), np.float32)
+        self._rivals: dict[int, tuple[Source, int]] = {}
+        self._hops, self._target = 0, Source(0, 0, None, 0)
 
     def process(self, audio: np.ndarray, target: Source, sources: Sequence[Source]) -> np.ndarray:
         """Takes (samples, channels), and gives as many whole hops as it can. `sources` are all that sound now."""
-        self._input = np.concatenate([self._input, audio[:, self._array.channels]], dtype=np.float32)
+        channels = np.take(self._array.channels, self._used)
+        self._input = np.concatenate([self._input, audio[:, channels]], dtype=np.float32)
         self._rivals |= {source.id: (source, self._hops) for source in sources}
         sounds = [np.zeros(0, np.float32)]
         while len(self._input) >= len(self._window):
-            if self._hops % HOPS_PER_UPDATE == 0 or target.id != self._target_id:
+            if self._hops % HOPS_PER_UPDATE == 0:
                 self._update(target)
             spectrum = scipy.fft.rfft(self._input[: len(self._window)] * self._window[:, None], axis=0)
             heard = np.zeros(len(spectrum), np.complex64)
-            heard[self._bins] = self._filter(spectrum[self._bins])
+            heard[self._bins] = np.sum(self._filter(spectrum[self._bins]) * spectrum[self._bins], axis=1)
             self._output += scipy.fft.irfft(heard, len(self._window)) * self._window
             sounds.append(self._output[: self.hop])
             self._output = np.r_[self._output[self.hop :], np.zeros(self.hop, np.float32)]
@@ -59,42 +71,59 @@ class Beamformer:
         return np.concatenate(sounds)
 
     def _filter(self, bins: np.ndarray) -> np.ndarray:
-        unit = bins / (np.linalg.norm(bins, axis=1, keepdims=True) + 1e-20)
-        match = np.abs(self._steering.conj() @ unit[..., None])[..., 0] ** 2
-        by_direction = DIRECTION_TRUST * np.min((match[:, :1] - match[:, 1:]) / self._contrast, axis=1)
-        distance = np.sum(unit.conj() * (self._inverses @ unit[..., None])[..., 0], axis=2).real + 1e-20
-        likelihood = -self._log_volumes - min(len(self._array), 8) * np.log(distance)
-        share = 0.5 + 0.5 * np.tanh(0.5 * (by_direction + LEARNED_TRUST * (likelihood[0] - likelihood[1])))
-        self._frames.append((unit, np.stack([share, 1 - share]) * (distance > 1e-19) / distance))
-        return np.sum(self._weights.conj() * bins, axis=1) * np.maximum(np.sqrt(share), LEAST_GAIN)
+        """Learns from one frame, (F, M), and gives the weights to sum it with."""
+        power = np.sum(bins.conj() * (self._whitening @ bins[..., None])[..., 0], axis=1).real + 1e-20
+        match = np.minimum(1, np.abs(self._probes @ bins[..., None])[..., 0] ** 2 / power[:, None])
+        fit, size = -np.log1p(-DIRECT_SHARE * match), np.sqrt(power)
+        # A talker fills neighbouring bins and frames too, which settles those that direction alone cannot.
+        self._evidence = EVIDENCE_KEPT * self._evidence + np.stack([size * (fit[:, 0] - fit[:, 1:].max(axis=1)), size])
+        own, near = (values[0] / values[1] for values in (self._evidence, self._evidence @ self._neighbours))
+        share = 0.5 + 0.5 * np.tanh(0.5 * CERTAINTY * (own + NEIGHBOURS_SAY * near))
+        self._frames.append((bins, np.stack([share**2, (1 - share) ** 2, np.ones_like(share)]) / size))
+        return self._weights * np.maximum(share, LEAST_GAIN)[:, None]
 
     def _update(self, target: Source) -> None:
-        self._steer(target)
-        identity, ahead = np.eye(len(self._array), dtype=np.complex64), self._steering[:, 0]
-        if target.id != self._target_id or not self._hops:
-            aimed = ahead[..., None] * ahead[:, None].conj()
-            self._covariances = np.stack([aimed + 0.02 * identity, np.broadcast_to(identity / len(identity), aimed.shape)])
-            self._target_id, self._frames = target.id, []
         if self._frames:
-            units, weights = (np.stack(values, axis=-1) for values in zip(*self._frames, strict=True))
-            kept = np.exp(-len(self._frames) * HOP_S / MEMORY_S)
-            fresh = (units * (len(identity) * weights[:, :, None]).astype(np.float32)) @ units.conj().mT
-            self._covariances = np.float32(kept) * self._covariances + np.float32(0.05) * fresh
+            bins, weights = (np.stack(values, axis=-1) for values in zip(*self._frames, strict=True))
+            self._covariances *= np.exp(-len(self._frames) * HOP_S / MEMORY_S)
+            self._covariances += (bins * weights[:, :, None]) @ bins.conj().mT
             self._frames = []
-        scaled = self._covariances / (np.trace(self._covariances, axis1=2, axis2=3).real[..., None, None] + 1e-20)
-        scaled += LOADING / len(identity) * identity
-        self._inverses, self._log_volumes = np.linalg.inv(scaled), np.linalg.slogdet(scaled).logabsdet
-        ratio = self._inverses[1] @ scaled[0]  # Souden's form of MVDR, which needs no steering vector
-        self._weights = ratio[..., 0] / np.trace(ratio, axis1=1, axis2=2).real[:, None]
+        if abs(wrap_deg(target.azimuth - self._target.azimuth)) > APART_DEG:
+            self._covariances[:2] = 0
+        self._target = target
+        count, power = len(self._used), _trace(self._covariances[2]) / len(self._used) + 1e-20
+        heard = self._covariances[2] / power + self._diffuse / (1 + self._hops)
+        loaded = heard + MISMATCH * np.eye(count)
+        whitening = np.linalg.inv(loaded)
+        # Whitening sharpens a small array's beams. Steering only within what has been heard keeps the
+        # microphones' faults from being sharpened too.
+        steering = self._steering(target) * np.sqrt(heard.diagonal(axis1=1, axis2=2).real)[..., None]
+        steering = heard @ (whitening @ (heard @ (whitening @ steering)))
+        probes = whitening @ steering
+        norms = np.sqrt(np.sum(steering.conj() * probes, axis=1, keepdims=True).real + 1e-20)
+        self._whitening, self._probes = whitening.astype(np.complex64), (probes / norms).conj().mT.astype(np.complex64)
 
-    def _steer(self, target: Source) -> None:
-        """Towards the target and its rivals: the sources of the last seconds or, with none, the sides and the back."""
+        ahead = (steering / norms)[..., :1]
+        wanted = self._covariances[0] / power + 0.01 * (ahead @ ahead.conj().mT)
+        rest = self._covariances[1] / power + LOADING * loaded
+        weights = np.linalg.solve(rest, wanted[..., :1])  # Souden's form of MVDR, which needs no exact steering
+        weights *= (weights.conj().mT @ wanted[..., :1]) / ((weights.conj().mT @ wanted @ weights).real + 1e-20)
+        self._weights = weights[..., 0].conj().astype(np.complex64)
+
+    def _steering(self, target: Source) -> np.ndarray:
+        """(F, M, K): the target and its rivals, which are the last seconds' sources or else the sides and the back."""
         self._rivals = {k: seen for k, seen in self._rivals.items() if (self._hops - seen[1]) * HOP_S < RIVAL_MEMORY_S}
-        aims = [(source.azimuth, source.elevation or 0.0) for source, _ in self._rivals.values()]
-        around = [(float(self._array.fold_deg(np.array(target.azimuth + turn))), 0.0) for turn in (75, 180, -75)]
-        rivals = [aim for aim in aims if abs(wrap_deg(aim[0] - target.azimuth)) > APART_DEG]
-        rivals = rivals or [aim for aim in around if abs(wrap_deg(aim[0] - target.azimuth)) > APART_DEG]
-        directions = unit_vectors(*np.transpose([(target.azimuth, target.elevation or 0.0), *rivals]))
-        steering = self._array.steering(self._frequencies_hz, directions)
-        self._steering = steering / np.linalg.norm(steering, axis=2, keepdims=True)
-        self._contrast = 1.02 - np.abs(self._steering[:, 1:] @ self._steering[:, 0, :, None].conj())[..., 0] ** 2
+        others = [
+            (source.azimuth, source.elevation or 0.0) for key, (source, _) in self._rivals.items() if key != target.id
+        ]
+        around = [(self._array.fold_deg(target.azimuth + turn), 0.0) for turn in (90, 180, -90)]
+        apart = [
+            [aim for aim in aims if abs(wrap_deg(aim[0] - target.azimuth)) > APART_DEG] for aims in (others, around)
+        ]
+        directions = unit_vectors(*np.transpose([(target.azimuth, target.elevation or 0.0), *(apart[0] or apart[1])]))
+        steering = self._array.steering(self._frequencies_hz, directions)[..., self._used].mT
+        return steering / np.abs(steering)
+
+
+def _trace(matrices: np.ndarray) -> np.ndarray:
+    return np.trace(matrices, axis1=1, axis2=2).real[:, None, None]

@@ -22,6 +22,14 @@ MOUNTINGS: dict[Mounting, np.ndarray] = {
 }
 
 
+def spread_out(points: np.ndarray, most: int) -> list[int]:
+    """Up to `most` indices: the first point, then each time the one furthest from those already taken."""
+    taken = [0]
+    while len(taken) < min(most, len(points)):
+        taken.append(int(np.linalg.norm(points[:, None] - points[taken], axis=2).min(axis=1).argmax()))
+    return taken
+
+
 @dataclass(frozen=True, eq=False)
 class MicArray:
     """Microphones at `positions` (metres, in the array's own frame), heard on the 0-based `channels`.
@@ -49,7 +57,9 @@ class MicArray:
     def __post_init__(self) -> None:
         count = len(self.positions)
         if not MIN_MICROPHONES <= count <= MAX_MICROPHONES:
-            raise RtdoaError(f"The array has {count} microphones; {MIN_MICROPHONES} to {MAX_MICROPHONES} are supported.")
+            raise RtdoaError(
+                f"The array has {count} microphones; {MIN_MICROPHONES} to {MAX_MICROPHONES} are supported."
+            )
         if not (np.isfinite(self.positions).all() and np.isfinite(self.turn_deg)):
             raise RtdoaError("A position or the turn is not a finite number.")
         if len(self.channels) != count:

@@ -20,7 +20,9 @@ HIGHEST_HZ = 7800.0
 TRAINING_TONES = 720
 
 
-def tone_band_hz(array: MicArray, asked_hz: tuple[float, float] | None = None, rate_hz: int = 48_000) -> tuple[float, float]:
+def tone_band_hz(
+    array: MicArray, asked_hz: tuple[float, float] | None = None, rate_hz: int = 48_000
+) -> tuple[float, float]:
     """Lower than this, the phases differ by less than real microphones do."""
     lowest_hz = max(200.0, SOUND_SPEED_M_S / (20 * array.aperture_m))
     low_hz, high_hz = asked_hz or (0, HIGHEST_HZ)
@@ -59,7 +61,7 @@ class ToneModel:
 
     svr: Svr
     end_fires: np.ndarray  # a line's slope and intercept at each end, applied to the SVR's cosine
-    axis_deg: float | None
+    axis_deg: float | None  # None for a full circle
 
     def azimuths_deg(self, features: np.ndarray) -> np.ndarray:
         predicted = self.svr.predict(features)
@@ -76,20 +78,35 @@ class ToneModel:
         array, rng = replace(array, turn_deg=0.0), np.random.default_rng(0)
         rings_deg = DirectionGrid(array).rings_deg
         steps_deg = np.resize(np.arange(0.0, 360 if array.axis_deg is None else 181, 2), TRAINING_TONES)
-        elevations_deg = rng.uniform(rings_deg.min(), rings_deg.max(), TRAINING_TONES) * rng.integers(2, size=TRAINING_TONES)
+        elevations_deg = rng.uniform(rings_deg.min(), rings_deg.max(), TRAINING_TONES) * rng.integers(
+            2, size=TRAINING_TONES
+        )
         directions = unit_vectors(steps_deg + (array.axis_deg or 0), elevations_deg)
         low_hz, high_hz = tone_band_hz(array)
         frequencies_hz = np.exp(rng.uniform(np.log(min(2 * low_hz, high_hz)), np.log(high_hz), TRAINING_TONES))
-        phasors = np.array([array.steering(f[None], d[None])[0, 0] for f, d in zip(frequencies_hz, directions, strict=True)])
+        phasors = np.array(
+            [array.steering(f[None], d[None])[0, 0] for f, d in zip(frequencies_hz, directions, strict=True)]
+        )
         features = delay_features(array, ppmccs(phasors.astype(complex), array.pairs), frequencies_hz, directions)
         epsilon = 2e-5 if array.response is None and len(rings_deg) == 1 else 1e-3
         if array.axis_deg is None:
             return cls(Svr.fit(features, directions[:, :2], 0.3, 10, epsilon), np.zeros((0, 2)), None)
-        cosines = np.cos(np.deg2rad(steps_deg))
+        # A real line lies a little askew, and only the cosine from its true axis is smooth at the ends.
+        first, second = array.pairs
+        along = (
+            features[:, :-1]
+            @ (array.room_positions[first] - array.room_positions[second])
+            @ unit_vectors(array.axis_deg)
+        )
+        x, y, _ = np.linalg.lstsq(np.c_[unit_vectors(steps_deg)[:, :2], np.ones(len(along))], along)[0]
+        skew_deg = float(np.rad2deg(np.arctan2(y, x))) if array.response and not array.has_height else 0.0
+        cosines = np.cos(np.deg2rad(steps_deg - skew_deg))
         svr = Svr.fit(features, cosines[:, None], 0.3, 10, epsilon)
         predicted = svr.predict(features)[:, 0]
         ends = [sign * cosines > END_FIRE_COSINE for sign in (1, -1)]
-        return cls(svr, np.array([np.polyfit(predicted[end], cosines[end], 1) for end in ends]), array.axis_deg)
+        return cls(
+            svr, np.array([np.polyfit(predicted[end], cosines[end], 1) for end in ends]), array.axis_deg + skew_deg
+        )
 
     @classmethod
     def cached(cls, array: MicArray) -> "ToneModel":

@@ -65,10 +65,9 @@ def list_devices(kind: str = "input") -> list[Device]:
 def find_device(wanted: str | int, kind: str = "input") -> Device:
     """By its number in `rtdoa devices`, or by any part of its name."""
     devices, text = list_devices(kind), str(wanted).lower()
-    found = (
-        [d for d in devices if str(d.index) == text or d.name.lower() == text]
-        or [d for d in devices if text in d.name.lower() and not text.isdigit()]
-    )
+    found = [d for d in devices if str(d.index) == text or d.name.lower() == text] or [
+        d for d in devices if text in d.name.lower() and not text.isdigit()
+    ]
     if not found:
         raise RtdoaError(
             f"No audio {kind} matches {str(wanted)!r}. Plug it in, or close the program that is keeping it busy. "
@@ -76,13 +75,17 @@ def find_device(wanted: str | int, kind: str = "input") -> Device:
         )
     best = max(found, key=lambda device: device.channels)  # Windows lists a device once for each host API
     if rivals := [d.name for d in found if d.host_api == best.host_api and d is not best]:
-        raise RtdoaError(f"{str(wanted)!r} matches {best.name!r} and {rivals[0]!r}. Give more of the name, or its number.")
+        raise RtdoaError(
+            f"{str(wanted)!r} matches {best.name!r} and {rivals[0]!r}. Give more of the name, or its number."
+        )
     return best
 
 
 def find_again(device: Device) -> Device | None:
     """After a rescan, when numbers may have changed."""
-    same = [d for d in list_devices() if product_name(d.name) == product_name(device.name) and d.host_api == device.host_api]
+    same = [
+        d for d in list_devices() if product_name(d.name) == product_name(device.name) and d.host_api == device.host_api
+    ]
     return max(same, key=lambda d: d.name == device.name, default=None)
 
 

@@ -71,7 +71,9 @@ class AudioFile:
             raise RtdoaError(f"{self.paths[0]} is empty: it has a header but no samples.")
 
     def _truncated(self, path: Path, frames: int) -> RtdoaError:
-        return RtdoaError(f"{path} is truncated or damaged after {frames / self.rate_hz:.2f} s. Copy or export it again.")
+        return RtdoaError(
+            f"{path} is truncated or damaged after {frames / self.rate_hz:.2f} s. Copy or export it again."
+        )
 
 
 def create_audio(path: Path, rate_hz: int, channels: int, subtype: str) -> soundfile.SoundFile:

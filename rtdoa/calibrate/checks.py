@@ -40,7 +40,8 @@ def fault_of(
         if abs(turned_deg) < 0.35 * abs(step_deg):
             return "The array has not been turned yet."
         if turned_deg * step_deg < 0:
-            return f"Turned the wrong way. Turn the array {'clockwise' if step_deg > 0 else 'counter-clockwise'}, seen from above."
+            way = "clockwise" if step_deg > 0 else "counter-clockwise"
+            return f"Turned the wrong way. Turn the array {way}, seen from above."
     if _apart_deg(array, heard_deg, azimuth_deg) > max(SLACK_DEG, 0.3 * abs(step_deg)):
         return f"The array is at about {heard_deg:.0f}°. Turn it to the mark."
     return None

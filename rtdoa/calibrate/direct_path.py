@@ -42,14 +42,18 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
     audio = soxr.resample((audio - audio.mean(axis=1, keepdims=True)).T, rate_hz, RATE_HZ).T
     audio = np.pad(audio / (np.abs(audio).max(initial=0) + 1e-30), [(0, 0), (0, WINDOW + HOP * PAST_FRAMES)])
     frames = np.lib.stride_tricks.sliding_window_view(audio.astype(np.float32), WINDOW, axis=1)[:, ::HOP]
-    spectra = scipy.fft.rfft(frames * np.hanning(WINDOW + 1)[:-1].astype(np.float32))[..., BINS].T  # (bins, frames, mics)
+    spectra = scipy.fft.rfft(frames * np.hanning(WINDOW + 1)[:-1].astype(np.float32))[
+        ..., BINS
+    ].T  # (bins, frames, mics)
     power = np.square(np.abs(spectra)).mean(axis=2)
     past = scipy.ndimage.maximum_filter1d(power, PAST_FRAMES, axis=1, origin=(PAST_FRAMES - 1) // 2, mode="nearest")
     past = np.pad(past, [(0, 0), (GUARD_FRAMES, 0)], constant_values=np.inf)[:, :-GUARD_FRAMES]
     # Far below the strongest sound, a rise is only leakage or rounding.
     floor = 1e-3 * power.max(axis=0) + 1e-4 * power.max(axis=1, keepdims=True) + 1e-6 * power.max() + 1e-30
     rise_db = 10 * np.log10(power / (past + floor) + 1e-9)
-    weights = np.clip((rise_db - ONSET_DB[0]) / (ONSET_DB[1] - ONSET_DB[0]), 0, 1) ** 2 * (0.47 * rate_hz > BIN_HZ)[:, None]
+    weights = (
+        np.clip((rise_db - ONSET_DB[0]) / (ONSET_DB[1] - ONSET_DB[0]), 0, 1) ** 2 * (0.47 * rate_hz > BIN_HZ)[:, None]
+    )
     used = np.flatnonzero(weights[:, :-1].any(axis=0))
     scaled = spectra[:, used] * np.sqrt(weights[:, used] / (power[:, used] + 1e-30))[..., None]
     values, vectors = np.linalg.eigh((scaled.mT @ scaled.conj()).astype(complex))

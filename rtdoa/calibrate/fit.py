@@ -56,7 +56,9 @@ def fit_calibration(
     progress("Training the SVR", FOLDS, FOLDS + 1)
     tone = ToneModel.train(replace(array, response=response))
     created = datetime.now().astimezone().isoformat(timespec="seconds")
-    return Calibration(array, device, created, response, tone, azimuths_deg, wrap_deg(before_deg - truth_deg), errors_deg[detail])
+    return Calibration(
+        array, device, created, response, tone, azimuths_deg, wrap_deg(before_deg - truth_deg), errors_deg[detail]
+    )
 
 
 def _check_alignment(array: MicArray, truth_deg: np.ndarray, heard_deg: np.ndarray) -> None:
@@ -86,7 +88,9 @@ class _Problem:
         self._frequencies_hz = np.array([path.frequencies_hz for path in paths])
         self._weights = np.array([path.weights for path in paths])
         vectors = np.array([path.vectors for path in paths])
-        ideal = np.array([array.steering(f, d[None])[:, 0] for f, d in zip(self._frequencies_hz, directions, strict=True)])
+        ideal = np.array(
+            [array.steering(f, d[None])[:, 0] for f, d in zip(self._frequencies_hz, directions, strict=True)]
+        )
         self._departures = np.exp(1j * np.angle(vectors * ideal.conj()))
         self._gain = self._gains(np.abs(vectors))
         self._design = (_hats(self._frequencies_hz)[..., None] * harmonics(directions, ORDER)[:, None, None]).reshape(
@@ -100,7 +104,9 @@ class _Problem:
         coefficients = np.zeros((design.shape[1], departures.shape[1]))
         # Low frequencies first: they cannot have wrapped, and they say which way the high ones did.
         for top_hz in (1500, 3000, 5000, 8000):
-            coefficients = _step(design, weights * (self._frequencies_hz[heard] <= top_hz), departures, coefficients, 0.0)
+            coefficients = _step(
+                design, weights * (self._frequencies_hz[heard] <= top_hz), departures, coefficients, 0.0
+            )
         responses = []
         for detail_rad in DETAILS_RAD:
             for _ in range(2):
@@ -143,4 +149,6 @@ def _step(
     typical = np.quantile(misfit, 0.5, weights=weights + 1e-12, method="inverted_cdf") + 1e-6
     weighted = design.T * (weights / (1 + misfit / (2 * typical)) / NOISE_RAD**2)
     prior = _prior(detail_rad)
-    return scipy.linalg.solve(prior @ (weighted @ design) + np.eye(len(prior)), prior @ (weighted @ (predicted + residuals)))
+    return scipy.linalg.solve(
+        prior @ (weighted @ design) + np.eye(len(prior)), prior @ (weighted @ (predicted + residuals))
+    )

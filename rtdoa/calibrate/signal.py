@@ -39,7 +39,9 @@ def export_signal(path: Path, minutes: float = 15) -> None:
 def compressed(audio: np.ndarray, rate_hz: int) -> np.ndarray:
     """(channels, samples) with each sweep squeezed into a click at the sample where it began."""
     one = sweep(rate_hz)
-    return scipy.signal.fftconvolve(audio - audio.mean(axis=1, keepdims=True), one[None, ::-1], axes=1)[:, len(one) - 1 :]
+    return scipy.signal.fftconvolve(audio - audio.mean(axis=1, keepdims=True), one[None, ::-1], axes=1)[
+        :, len(one) - 1 :
+    ]
 
 
 def find_sweeps(clicks: np.ndarray, rate_hz: int) -> int | None:

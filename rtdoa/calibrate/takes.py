@@ -31,7 +31,9 @@ def azimuth_in_name(path: Path) -> float:
     for spelling in _SPELLINGS:
         if len(found := re.findall(spelling, path.stem.lower())) == 1:
             return float(found[0].replace(",", "."))
-    raise RtdoaError(f"Cannot tell the azimuth of {path} from its name. Name it like 030{path.suffix} or az30deg{path.suffix}.")
+    raise RtdoaError(
+        f"Cannot tell the azimuth of {path} from its name. Name it like 030{path.suffix} or az30deg{path.suffix}."
+    )
 
 
 def named_takes(folder: Path) -> list[tuple[float, Path]]:
@@ -78,16 +80,26 @@ class Plan:
     azimuths_deg: list[float]
 
     @classmethod
-    def of(cls, array: MicArray, device: str, step_deg: float = 2, range_deg: tuple[float, float] | None = None) -> "Plan":
+    def of(
+        cls, array: MicArray, device: str, step_deg: float = 2, range_deg: tuple[float, float] | None = None
+    ) -> "Plan":
         start_deg, stop_deg = range_deg or default_range_deg(array)
         if not (step_deg >= SMALLEST_STEP_DEG and 0 < stop_deg - start_deg <= 360):
-            raise RtdoaError(f"The step must be {SMALLEST_STEP_DEG} degrees or more, and the range must rise, by 360 at most.")
+            raise RtdoaError(
+                f"The step must be {SMALLEST_STEP_DEG} degrees or more, and the range must rise, by 360 at most."
+            )
         offsets_deg = np.arange(0, min(stop_deg - start_deg + 1e-6, 360 - 1e-6), step_deg)
         if len(offsets_deg) < MIN_TAKES:
-            raise RtdoaError(f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed. Take a smaller step.")
+            raise RtdoaError(
+                f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed. Take a smaller step."
+            )
         azimuths_deg = ((start_deg + offsets_deg) % 360).round(1)
         if not np.allclose(array.fold_deg(azimuths_deg), azimuths_deg, atol=0.2):
-            raise RtdoaError("A line hears only {:.0f} to {:.0f} degrees. Keep the range within that.".format(*default_range_deg(array)))
+            raise RtdoaError(
+                "A line hears only {:.0f} to {:.0f} degrees. Keep the range within that.".format(
+                    *default_range_deg(array)
+                )
+            )
         return cls(array, product_name(device), azimuths_deg.tolist())
 
 
@@ -108,7 +120,7 @@ class Run:
 
     @classmethod
     def begin(cls, plan: Plan, folder: Path | None = None, *, reopen: bool = False) -> "Run":
-        """In `folder` or, without one, in the newest unfinished run of this plan (with `reopen`, a finished one too)."""
+        """In `folder` or else in this plan's newest run, if that is unfinished or `reopen` is set."""
         if folder is None:
             home = storage.USER.user_data_path / "calibration-runs"
             runs = [cls.open(path.parent) for path in sorted(home.glob(f"*/{PLAN_FILE}"))]
@@ -117,7 +129,9 @@ class Run:
             folder = same[-1].folder if resumable else home / datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
         if (folder / PLAN_FILE).exists():
             if storage.encode(cls.open(folder).plan) != storage.encode(plan):
-                raise RtdoaError(f"{folder} holds a run with another array, device, step or range. Choose another folder.")
+                raise RtdoaError(
+                    f"{folder} holds a run with another array, device, step or range. Choose another folder."
+                )
         elif folder.exists() and any(folder.iterdir()):
             raise RtdoaError(f"{folder} already holds other files. Choose a new folder for the takes.")
         else:

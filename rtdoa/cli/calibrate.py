@@ -24,11 +24,15 @@ if TYPE_CHECKING:
 def calibrate(
     array: o.ArrayOption = None,
     source: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="Recordings named by azimuth.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result here; do not make it active.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the result here; do not make it active.")
+    ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Where to draw the error by angle.")] = None,
     device: o.DeviceOption = None,
     step: Annotated[float, typer.Option(help="Degrees between positions; 30 is a quick run.")] = 2.0,
-    span: Annotated[str | None, typer.Option("--range", metavar="FROM-TO", help="[default: all the array hears]")] = None,
+    span: Annotated[
+        str | None, typer.Option("--range", metavar="FROM-TO", help="[default: all the array hears]")
+    ] = None,
     output: Annotated[str | None, typer.Option(help="The output that plays the signal; none if a phone does.")] = None,
     turntable: Annotated[str | None, typer.Option(metavar="COMMAND", help="Run for each {azimuth}.")] = None,
     takes: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the takes, or resume from.")] = None,
@@ -60,12 +64,19 @@ def calibrate(
         feed: Feed
         if demo:
             scene = DemoScene(choices.mounted(load_array(array) if array else ARRAY))
-            microphones, feed, speaker, turner = scene.array, demo_feed(scene), None, procedure.simulated_turntable(scene)
+            microphones, feed, speaker, turner = (
+                scene.array,
+                demo_feed(scene),
+                None,
+                procedure.simulated_turntable(scene),
+            )
         else:
             chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
             microphones, feed = choices.mounted(chosen.array_file.array()), Capture(chosen)
             silent = str(output).lower() == "none" and output is not None
-            speaker = None if silent else Speaker(signal.PLAYBACK_RATE_HZ, output and find_device(output, "output").name)
+            speaker = (
+                None if silent else Speaker(signal.PLAYBACK_RATE_HZ, output and find_device(output, "output").name)
+            )
             turner = procedure.turntable(turntable) if turntable else None  # type: ignore[assignment]
         plan = Plan.of(microphones, feed.name, step, o.parse_span(span, "--range", "0-180") if span else None)
         guided = procedure.Procedure(Run.begin(plan, takes, reopen=bool(redo)), feed, speaker, turner)
@@ -86,7 +97,11 @@ def calibrate(
 
 def _walk(guided: "Procedure", feed: Feed) -> None:
     def show(prompt: "Prompt") -> None:
-        say(f"  {prompt.fault}" if prompt.fault else f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°")
+        say(
+            f"  {prompt.fault}"
+            if prompt.fault
+            else f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°"
+        )
 
     feed.open()
     feed.start()
@@ -99,7 +114,9 @@ def _walk(guided: "Procedure", feed: Feed) -> None:
 def _conclude(calibration: Calibration, out: Path | None, plot: Path | None) -> None:
     from rtdoa.outputs.plots import plot_calibration
 
-    lines = [f"Mean error at angles left out: {calibration.before_deg:.2f}° before, {calibration.after_deg:.2f}° after."]
+    lines = [
+        f"Mean error at angles left out: {calibration.before_deg:.2f}° before, {calibration.after_deg:.2f}° after."
+    ]
     if out:
         calibration.save(out)
         lines.append(f"Saved as {out}; use it with --calibration.")

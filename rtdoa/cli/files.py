@@ -46,7 +46,9 @@ def locate(
     picture = None
     if plot:
         if len(recordings) > MAX_PLOTTED or not plot.parent.is_dir():
-            raise RtdoaError(f"--plot takes a file in a folder that exists, and draws {MAX_PLOTTED} recordings at most.")
+            raise RtdoaError(
+                f"--plot takes a file in a folder that exists, and draws {MAX_PLOTTED} recordings at most."
+            )
         from rtdoa.outputs.plots import BearingPlot
 
         picture = BearingPlot()
@@ -129,7 +131,9 @@ def _open(groups: list[list[Path]], array: str | None, choices: o.Choices) -> li
         elif not paths[0].exists():
             raise RtdoaError(f"{paths[0]} does not exist.")
         else:
-            raise RtdoaError(f"Which array recorded {paths[0]}? Give --array a preset (see `rtdoa arrays`) or an array file.")
+            raise RtdoaError(
+                f"Which array recorded {paths[0]}? Give --array a preset (see `rtdoa arrays`) or an array file."
+            )
     return recordings
 
 

@@ -23,7 +23,9 @@ def devices(outputs: Annotated[bool, typer.Option("--outputs", help="List the ou
     results.print(table)
 
 
-def arrays(name: Annotated[str | None, typer.Argument(help="A preset or an array file to show in full.")] = None) -> None:
+def arrays(
+    name: Annotated[str | None, typer.Argument(help="A preset or an array file to show in full.")] = None,
+) -> None:
     """List the array presets, or show one."""
     if name is None:
         table = Table("Preset", "Array", "Microphones", "Across (mm)", "Reports", box=None)
@@ -38,6 +40,10 @@ def arrays(name: Annotated[str | None, typer.Argument(help="A preset or an array
     for channel, position in zip(array.channels, array.positions, strict=True):
         table.add_row(str(channel), *(f"{value:.4f}" for value in position))
     results.print(described.name, table)
-    for label, text in [("Source", described.source), ("Unverified", described.unverified), ("Note", described.device.advice)]:
+    for label, text in [
+        ("Source", described.source),
+        ("Unverified", described.unverified),
+        ("Note", described.device.advice),
+    ]:
         if text:
             results.print(f"{label}: {text}")

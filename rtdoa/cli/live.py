@@ -22,7 +22,9 @@ from rtdoa.outputs.lines import JsonWriter
 from rtdoa.report import Report
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
-RecordOption = Annotated[Path | None, typer.Option("--record", metavar="DIR", help="Record a session in this new folder.")]
+RecordOption = Annotated[
+    Path | None, typer.Option("--record", metavar="DIR", help="Record a session in this new folder.")
+]
 
 
 def window(context: typer.Context, show_version: Annotated[bool, typer.Option("--version")] = False) -> None:
@@ -101,7 +103,12 @@ def record(
 
 
 def _engine(
-    device: str | None, array: str | None, channels: int | None, rate: int | None, choices: o.Choices, duration: float | None
+    device: str | None,
+    array: str | None,
+    channels: int | None,
+    rate: int | None,
+    choices: o.Choices,
+    duration: float | None,
 ) -> LiveEngine:
     chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
     return LiveEngine(Capture(chosen), choices.setup(chosen.array_file.array(), chosen.device.name), duration)

@@ -54,7 +54,9 @@ class Choices:
     model: Path | None = None
 
     def mounted(self, array: MicArray) -> MicArray:
-        return replace(array, mounting=self.mounting or array.mounting, turn_deg=array.turn_deg if self.turn is None else self.turn)
+        return replace(
+            array, mounting=self.mounting or array.mounting, turn_deg=array.turn_deg if self.turn is None else self.turn
+        )
 
     def changes(self, array: MicArray, device: str | None) -> dict[str, Any]:
         """The fields of a `Setup` that were chosen."""

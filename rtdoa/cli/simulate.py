@@ -54,7 +54,9 @@ def simulate(
         raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
     specs = source or ["speech@60"]
     emitters = [_emitter(spec, round(duration * rate), rate, rng) for spec in specs]
-    heard = render(microphones.room_positions, emitters, rate_hz=rate, room=Room(rt60) if rt60 else None, snr_db=snr, seed=seed)
+    heard = render(
+        microphones.room_positions, emitters, rate_hz=rate, room=Room(rt60) if rt60 else None, snr_db=snr, seed=seed
+    )
     audio = np.zeros((len(heard), channels), np.float32)
     audio[:, microphones.channels] = heard * min(1, 0.9 / np.abs(heard).max())
     with out.open("wb") as file:
@@ -63,7 +65,9 @@ def simulate(
         {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
         for spec, emitter in zip(specs, emitters, strict=True)
     ]
-    storage.save(out.with_suffix(".json"), {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1)
+    storage.save(
+        out.with_suffix(".json"), {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1
+    )
     if not (array and Path(array).resolve() == out.with_suffix(".toml").resolve()):
         write_array_file(out.with_suffix(".toml"), microphones)
     say(f"Try: rtdoa locate {out} --array {out.with_suffix('.toml')}")

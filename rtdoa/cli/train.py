@@ -11,8 +11,12 @@ from rtdoa.errors import RtdoaError
 
 
 def train(
-    network: Annotated[Literal["live", "narrowband"], typer.Argument(help="The default mode's, or the paper's.")] = "live",
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For data, checkpoints and the result.")] = Path("rtdoa-training"),
+    network: Annotated[
+        Literal["live", "narrowband"], typer.Argument(help="The default mode's, or the paper's.")
+    ] = "live",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For data, checkpoints and the result.")] = Path(
+        "rtdoa-training"
+    ),
     recipe: Annotated[Path | None, typer.Option(metavar="TOML", help="[default: the shipped network's]")] = None,
     elements: Annotated[int, typer.Option(help="The narrowband line's element count.")] = 16,
     steps: Annotated[int | None, typer.Option(help="Training steps, in place of the recipe's.", min=1)] = None,

@@ -4,16 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtdoa.dsp.snapshots import line_steering
+from rtdoa.dsp.snapshots import GRID_DEG, ideal_covariance, line_steering
 
-POWER_SPREAD = 0.35  # the prior's scale for the logarithm of one source's power against the others'
+POWER_SPREAD, TAILS = 0.15, 6  # Student's t prior on the logarithm of each source's power against their mean
 ITERATIONS = 20
 
 
 @dataclass(frozen=True)
 class Fit:
     angles_deg: np.ndarray
+    powers: np.ndarray  # over the noise
     log_posterior: float
+
+    def most_unexplained_deg(self, covariance: np.ndarray) -> float:
+        """Where on the grid one more source would raise the likelihood most."""
+        steering = line_steering(GRID_DEG, len(covariance))
+        whitened = np.linalg.solve(ideal_covariance(self.angles_deg, self.powers, len(covariance)), steering)
+        heard, expected = (np.sum(whitened.conj() * other, axis=0).real for other in (covariance @ whitened, steering))
+        return float(GRID_DEG[np.argmax(heard / expected)])
 
 
 def fisher(parameters: np.ndarray, covariance: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -55,17 +63,18 @@ def refine(covariance: np.ndarray, snapshots: int, angles_deg: np.ndarray) -> Fi
     for _ in range(ITERATIONS):
         value, gradient, information = fisher(parameters, covariance)
         imbalance = centring @ parameters
-        value = snapshots * value - 2 * np.log1p(imbalance**2 / 3).sum()  # Student's t with 3 degrees of freedom
+        value = snapshots * value - (TAILS + 1) / 2 * np.log1p(imbalance**2 / TAILS).sum()
         if value < best_value:
             step /= 3
         else:
             gained, best, best_value = value - best_value, parameters, value
             if gained < 1e-3:
                 break
-            pull = centring.T * (4 / (3 + imbalance**2))
+            pull = centring.T * ((TAILS + 1) / (TAILS + imbalance**2))
             step = np.linalg.solve(
-                snapshots * information + pull @ centring + 0.05 * np.eye(len(step)), snapshots * gradient - pull @ imbalance
+                snapshots * information + pull @ centring + 0.05 * np.eye(len(step)),
+                snapshots * gradient - pull @ imbalance,
             )
             step /= max(1, np.abs(step).max() / 1.5)
         parameters = best + step
-    return Fit(np.sort(best[:count]), float(best_value))
+    return Fit(best[:count], np.exp(best[count:-1] - best[-1]), float(best_value))

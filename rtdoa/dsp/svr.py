@@ -20,7 +20,9 @@ class Svr:
         scale = 0.01 / epsilon  # libsvm's stopping tolerance is absolute
         weights, intercepts = np.zeros(targets.shape), np.zeros(targets.shape[1])
         for column, target in enumerate(targets.T):
-            model = SVR(gamma=gamma, C=penalty * scale, epsilon=epsilon * scale, tol=0.003).fit(features, target * scale)
+            model = SVR(gamma=gamma, C=penalty * scale, epsilon=epsilon * scale, tol=0.003).fit(
+                features, target * scale
+            )
             weights[model.support_, column], intercepts[column] = model.dual_coef_[0], model.intercept_[0]
         used = weights.any(axis=1)
         return cls(gamma, features[used], weights[used] / scale, intercepts / scale)

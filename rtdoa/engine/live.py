@@ -52,9 +52,16 @@ class LiveEngine(Engine):
 
     @property
     def problem(self) -> str | None:
-        silence = "The microphones give only zeros. Check the microphone permission, the mixer's switches and the firmware."
+        silence = (
+            "The microphones give only zeros. Check the microphone permission, the mixer's switches and the firmware."
+        )
         recording = self.recorder and self.recorder.problem
-        return self.feed.problem or recording or self._refusal or (silence if self._silent > SILENCE_S * self.rate_hz else None)
+        return (
+            self.feed.problem
+            or recording
+            or self._refusal
+            or (silence if self._silent > SILENCE_S * self.rate_hz else None)
+        )
 
     @property
     def stalled(self) -> bool:
@@ -129,7 +136,9 @@ class LiveEngine(Engine):
                     recorder.add_reports(reports)
                 if self._outbox is not None:
                     self._outbox.put(reports)
-                waited_s = len(block) / self.rate_hz - (reports[0].time - (self._localizer.position - len(block)) / self.rate_hz)
+                waited_s = len(block) / self.rate_hz - (
+                    reports[0].time - (self._localizer.position - len(block)) / self.rate_hz
+                )
                 self.latency_s = self.feed.latency_s + waited_s + time.monotonic() - started_s
 
     def _reconfigure(self) -> None:

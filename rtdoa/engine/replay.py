@@ -75,7 +75,9 @@ class Player(Engine):
 
     def _analyse_anew(self) -> None:
         self.history, self.analysing, self.reanalysed, self._problem = History(), True, True, ""
-        thread = threading.Thread(target=self._analyse, args=(self.recording, self.history), name="analysis", daemon=True)
+        thread = threading.Thread(
+            target=self._analyse, args=(self.recording, self.history), name="analysis", daemon=True
+        )
         self._threads = [*(t for t in self._threads if t.is_alive()), thread]
         thread.start()
 

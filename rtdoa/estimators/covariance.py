@@ -83,14 +83,18 @@ class CovarianceFramer:
         self._pairs = grid.array.pairs
         phasors = _pair_phasors(grid, self._framer.frequencies_hz.reshape(-1, 2).mean(axis=1))
         self._projection = _projection(phasors)
-        self._level_waves = phasors.reshape(len(phasors), -1, CELLS, phasors.shape[2])[:, np.abs(grid.rings_deg).argmin()].copy()
+        self._level_waves = phasors.reshape(len(phasors), -1, CELLS, phasors.shape[2])[
+            :, np.abs(grid.rings_deg).argmin()
+        ].copy()
         self._usable_share = _BAND_MEAN @ self._framer.usable[::2].astype(np.float32)
         self.restart()
 
     def lobes(self) -> np.ndarray:
         """(LOBE_BANDS, A, A): how strongly a level source in the last axis's cell shows up in each other cell."""
         every = slice(None, None, 2)  # lobes move slowly with frequency
-        response = (self._level_waves[every] @ self._projection[every]).reshape(-1, CELLS, self._projection.shape[2] // CELLS, CELLS)
+        response = (self._level_waves[every] @ self._projection[every]).reshape(
+            -1, CELLS, self._projection.shape[2] // CELLS, CELLS
+        )
         band = np.digitize(CELL_HZ[every], LOBE_EDGES_HZ) - 1
         lobes = np.maximum(response.max(axis=2), 0) ** 2
         return np.stack([lobes[band == index].mean(axis=0).T for index in range(LOBE_BANDS)])
@@ -167,7 +171,9 @@ class CovarianceFramer:
         for level in loudness.tolist():
             self._loudest = max(LOUDEST_KEPT * self._loudest, level)
             loudest.append(self._loudest)
-        return np.log(np.stack([loudness / floor, np.maximum(loudness / np.array(loudest, np.float32), 1e-4)], axis=1)) / 4
+        return (
+            np.log(np.stack([loudness / floor, np.maximum(loudness / np.array(loudest, np.float32), 1e-4)], axis=1)) / 4
+        )
 
     def _covariance(self, phasors: np.ndarray) -> np.ndarray:
         """(M, frames, GRID_HZ) to each cell's sum of pair products, (F, T, 2 * pairs)."""

@@ -103,6 +103,8 @@ def _steady_peaks(power: np.ndarray) -> np.ndarray:
     standing = counts[PAST_STEPS:] - counts[PAST_STEPS - STEADY_STEPS : -STEADY_STEPS] == STEADY_STEPS
     now = power[PAST_STEPS:]
     steady = np.zeros(now.shape, bool)
-    top = (centre[PAST_STEPS:] >= now[:, _SIDE - 1 : -_SIDE - 1]) & (centre[PAST_STEPS:] > now[:, _SIDE + 1 : 1 - _SIDE])
+    top = (centre[PAST_STEPS:] >= now[:, _SIDE - 1 : -_SIDE - 1]) & (
+        centre[PAST_STEPS:] > now[:, _SIDE + 1 : 1 - _SIDE]
+    )
     steady[:, _SIDE:-_SIDE] = standing & top
     return steady & (GRID_HZ >= LOWEST_HZ) & (now > 0.003 * now.max(axis=1, keepdims=True))

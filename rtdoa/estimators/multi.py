@@ -21,7 +21,10 @@ def read_cells(outputs: np.ndarray, circular: bool) -> tuple[np.ndarray, np.ndar
     """The network's (T, CELLS, 2) to each cell's score, 0 to 1, and its off-grid azimuth from the first cell."""
     probability, offsets = 0.5 + 0.5 * np.tanh(0.5 * outputs[..., 0]), outputs[..., 1]
     if not circular:  # the network is trained on a line's front only
-        probability, offsets = probability[:, _MIRROR], offsets[:, _MIRROR] * np.sign(CELLS / 2 + 0.5 - np.arange(CELLS))
+        probability, offsets = (
+            probability[:, _MIRROR],
+            offsets[:, _MIRROR] * np.sign(CELLS / 2 + 0.5 - np.arange(CELLS)),
+        )
     weights = probability[:, _NEIGHBOURHOODS] + 1e-9
     if not circular:  # at an end-fire, the mirror image would pull the mean on to the axis
         weights[:, [0, CELLS // 2], [0, 2]] = 0

@@ -12,9 +12,10 @@ from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.models import open_model, shipped
 
-THRESHOLD, CANDIDATE_THRESHOLD = 0.3, 0.05
-MAX_CANDIDATES = 5
-EVIDENCE = 10.0  # the gain in log-likelihood that one more source must bring
+THRESHOLD, CANDIDATE_THRESHOLD = 0.4, 0.05
+MAX_SOURCES = 5
+EVIDENCE = 11.0  # the gain in log-likelihood that one more source must bring
+LOOK_ELSEWHERE = 3.0  # about the logarithm of the number of beams
 SPLIT_DEG = 1.5
 
 
@@ -40,7 +41,8 @@ class NarrowbandLocalizer:
         """`covariance` is the mean of `snapshots` outer products. Without `count`, the sources are counted.
 
         Unrefined, the angles are the spectrum's peaks. Refined, those peaks start a likelihood fit, which
-        moves them off the grid, drops those that the data do not need, and splits one that hides two.
+        moves them off the grid, drops those that the data do not need, splits one that hides two,
+        and adds one that a much stronger source hid from the network.
         """
         matrix = self._checked(covariance, snapshots, count)
         logits = self._session.run(None, {"planes": covariance_planes(matrix[None])})[0][0]
@@ -48,7 +50,7 @@ class NarrowbandLocalizer:
         is_peak = local_maxima(logits, circular=False)
         ranked = np.lexsort((-logits, ~is_peak))
         threshold = CANDIDATE_THRESHOLD if refined else THRESHOLD
-        found = min(int(np.sum(is_peak & (spectrum >= threshold))), MAX_CANDIDATES, self.elements - 1)
+        found = min(int(np.sum(is_peak & (spectrum >= threshold))), MAX_SOURCES, self.elements - 1)
         angles_deg = GRID_DEG[ranked[: found if count is None else count]]
         if refined and len(angles_deg):
             fitter = _Fitter(matrix, snapshots)
@@ -80,7 +82,12 @@ class _Fitter:
         return max(fits, key=lambda fit: fit.log_posterior)
 
     def told(self, ranked_deg: np.ndarray) -> Fit:
-        return self.best([ranked_deg, *_splits(ranked_deg[:-1])])
+        """The weakest peak is the best of many chances for noise, so it must beat a split of another by a margin."""
+        fits = [refine(self.covariance, self.snapshots, ranked_deg)]
+        if len(ranked_deg) > 1:
+            fewer = self.best([np.delete(ranked_deg, index) for index in range(len(ranked_deg))])
+            fits = [self.best([fits[0].angles_deg, self._with_another(fewer)]), self.best(_splits(fewer.angles_deg))]
+        return fits[0] if fits[0].log_posterior > fits[-1].log_posterior + LOOK_ELSEWHERE else fits[-1]
 
     def counted(self, ranked_deg: np.ndarray) -> Fit:
         fit = self.best([ranked_deg])
@@ -89,11 +96,15 @@ class _Fitter:
             if fit.log_posterior - fewer.log_posterior > EVIDENCE:
                 break
             fit = fewer
-        if 0 < len(fit.angles_deg) < len(self.covariance) - 1:
-            more = self.best(_splits(fit.angles_deg))
-            if more.log_posterior - fit.log_posterior > EVIDENCE:
-                return more
+        while 0 < len(fit.angles_deg) < min(MAX_SOURCES, len(self.covariance) - 1):
+            more = self.best([*_splits(fit.angles_deg), self._with_another(fit)])
+            if more.log_posterior - fit.log_posterior <= EVIDENCE:
+                break
+            fit = more
         return fit
+
+    def _with_another(self, fit: Fit) -> np.ndarray:
+        return np.r_[fit.angles_deg, fit.most_unexplained_deg(self.covariance)]
 
 
 def _splits(angles_deg: np.ndarray) -> list[np.ndarray]:

@@ -40,7 +40,9 @@ class ToneReader:
         self._searched = len(offsets_deg) if grid.circular else len(offsets_deg) // 2 + 1
         rings = np.linspace(0, len(grid.rings_deg) - 1, 2 * len(grid.rings_deg) - 1)
         elevations_deg = np.interp(rings, range(len(grid.rings_deg)), grid.rings_deg)[:, None]
-        self._directions = unit_vectors(grid.azimuths_deg[0] + offsets_deg[: self._searched], elevations_deg).reshape(-1, 3)
+        self._directions = unit_vectors(grid.azimuths_deg[0] + offsets_deg[: self._searched], elevations_deg).reshape(
+            -1, 3
+        )
 
     def read(self, phasors: np.ndarray, frequencies_hz: np.ndarray) -> list[Reading]:
         """A coarse match with plane waves counts the whole periods and spots ambiguity; the SVR gives the bearing."""
@@ -52,11 +54,13 @@ class ToneReader:
         matches = np.abs(steering @ unit.conj()[..., None])[..., 0] ** 2 / len(array) ** 2
         roughly = self._directions[matches.argmax(axis=1)]
         features = delay_features(array, ppmccs(phasors, array.pairs), frequencies_hz, roughly)
-        azimuths_deg = self._model.azimuths_deg(features) + array.turn_deg
+        azimuths_deg = array.fold_deg(self._model.azimuths_deg(features) + array.turn_deg)
 
         match = matches.reshape(len(matches), -1, self._searched).max(axis=1)
         best = match.max(axis=1, keepdims=True)
-        away = np.abs(wrap_deg((np.arange(self._searched) - match.argmax(axis=1)[:, None]) * 360 / (CELLS * SEARCHES_PER_CELL)))
+        away = np.abs(
+            wrap_deg((np.arange(self._searched) - match.argmax(axis=1)[:, None]) * 360 / (CELLS * SEARCHES_PER_CELL))
+        )
         rival = np.max(match * (local_maxima(match, circular=self._grid.circular) & (away > 15)), axis=1, keepdims=True)
         clear = (best > LEAST_MATCH) & (1 - rival > 1.5 * (1 - best) + 0.04)
         likelihood = np.zeros((len(match), CELLS))
@@ -139,7 +143,9 @@ class ToneEstimator:
         tone.shown, tone.silent_frames = reading if agree else tone.onset or reading, 0
 
     def _onset(self, frequency_hz: float) -> Reading | None:
-        phasors = onset_phasors(np.concatenate([frame for frame, _, _ in self._past], axis=1), frequency_hz, self._rate_hz)
+        phasors = onset_phasors(
+            np.concatenate([frame for frame, _, _ in self._past], axis=1), frequency_hz, self._rate_hz
+        )
         if phasors is None:
             return None
         self._since_onset = 0
@@ -154,4 +160,4 @@ class ToneEstimator:
         spectrum = self._grid.report_spectrum(confidence * tone.shown.likelihood)
         if tone.shown.azimuth_deg is None:
             return Estimate(spectrum, [])
-        return Estimate(spectrum, [Detection(tone.shown.azimuth_deg % 360, confidence, [0.0], audible=True)])
+        return Estimate(spectrum, [Detection(tone.shown.azimuth_deg, confidence, [0.0], audible=True)])

@@ -88,11 +88,13 @@ class Desk(QObject):
             self._switch(lambda: (self._device(name, array), None, ""))
 
     def open_path(self, path: Path, array: str | None = None) -> None:
-        """A session (its folder, or any file in it) or an audio file. What is running goes on if it cannot be opened."""
+        """A session (its folder, or any file in it) or an audio file. If it fails, what is running goes on."""
         if self.recorder:
             self.told.emit("Stop the recording first.")
             return
-        session = path if path.is_dir() else path.parent if path.name in format.FILES and is_session(path.parent) else None
+        session = (
+            path if path.is_dir() else path.parent if path.name in format.FILES and is_session(path.parent) else None
+        )
         array = array or (str(path.with_suffix(".toml")) if path.with_suffix(".toml").is_file() else None)
         if session is None and array is None:
             self.array_needed.emit(path)
@@ -105,7 +107,9 @@ class Desk(QObject):
 
         def show(player: Player) -> None:
             ending = player.recording.ending
-            self._switch(lambda: (player, None, ending and f"This session ends early: {ending}. All before that is here."))
+            self._switch(
+                lambda: (player, None, ending and f"This session ends early: {ending}. All before that is here.")
+            )
 
         self.jobs.run(opened, show)
 
@@ -216,10 +220,14 @@ class Desk(QObject):
         try:
             chosen = devices.choose_input(listed, describe_array(array) if array else None)
         except RtdoaError as error:
-            raise RtdoaError(str(error).replace("give --array a preset or an array file", "choose one under Array")) from None
+            raise RtdoaError(
+                str(error).replace("give --array a preset or an array file", "choose one under Array")
+            ) from None
         microphones = chosen.array_file.array()
         mounting, turn_deg = self.preferences.mountings.get(key, (microphones.mounting, microphones.turn_deg))
-        engine = LiveEngine(Capture(chosen), self._setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name))
+        engine = LiveEngine(
+            Capture(chosen), self._setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name)
+        )
         engine.start()
         self.preferences.device = name
         if array:

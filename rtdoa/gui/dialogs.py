@@ -36,7 +36,9 @@ def number(low: float, high: float, value: float, suffix: str, decimals: int = 0
     return QDoubleSpinBox(decimals=decimals, minimum=low, maximum=high, value=value, suffix=suffix)
 
 
-def ask(parent: QWidget, title: str, text: str, rows: dict[str, QWidget], then: Callable[[], object], ok: str = "OK") -> QDialog:
+def ask(
+    parent: QWidget, title: str, text: str, rows: dict[str, QWidget], then: Callable[[], object], ok: str = "OK"
+) -> QDialog:
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -95,7 +97,14 @@ def ask_array(parent: QWidget, desk: Desk, path: Path) -> None:
 def ask_marker(parent: QWidget, then: Callable[[str], None]) -> None:
     text = QLineEdit("Marker")
     text.selectAll()
-    ask(parent, "Marker", "It marks the moment at which you asked for it.", {"Name": text}, lambda: then(text.text()), "Add")
+    ask(
+        parent,
+        "Marker",
+        "It marks the moment at which you asked for it.",
+        {"Name": text},
+        lambda: then(text.text()),
+        "Add",
+    )
     text.setFocus()
 
 

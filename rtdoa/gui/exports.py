@@ -41,7 +41,9 @@ class Exports:
             with path.open("w", encoding="utf-8", newline="") as file:
                 writer(file).write(line.report() for line in stored)
 
-        self._save(name, write, " It holds the last minutes; record a session to keep everything." * bool(self._desk.live))
+        self._save(
+            name, write, " It holds the last minutes; record a session to keep everything." * bool(self._desk.live)
+        )
 
     def stretch(self, span_s: tuple[float, float] | None) -> None:
         if (player := self._desk.player) is None:
@@ -55,7 +57,9 @@ class Exports:
         if (player := self._desk.player) is None:
             self._desk.told.emit(NEEDS_RECORDING)
             return
-        if not self._analysed() or not (folder := QFileDialog.getExistingDirectory(self._parent, "Folder for the sources")):
+        if not self._analysed() or not (
+            folder := QFileDialog.getExistingDirectory(self._parent, "Folder for the sources")
+        ):
             return
         recording, stored = player.recording, player.history.stored
 

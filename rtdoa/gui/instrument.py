@@ -46,14 +46,20 @@ class Instrument(QWidget):
         if state == self._drawn:
             return
         self._drawn = state
-        hint = "No tone is sounding." if setup.mode == "tone" else "Nothing is sounding. Speak or clap, or raise the sensitivity."
+        hint = (
+            "No tone is sounding."
+            if setup.mode == "tone"
+            else "Nothing is sounding. Speak or clap, or raise the sensitivity."
+        )
         self._show(report, history.between(now_s - TRAIL_S, now_s), truth_deg, engine, "No audio." if stalled else hint)
         self.timeline.show_history(history, now_s)
         self.meters.show_levels(None if stalled else engine.meter.levels(setup.array), setup.array.channels)
         if setup.mode == "tone":
             self.tone.show_view(None if stalled else engine.meter.tone(setup.array, setup.band_hz), engine.rate_hz)
 
-    def _show(self, report: Report, recent: list[Report], truth_deg: list[float], engine: Engine | None, hint: str) -> None:
+    def _show(
+        self, report: Report, recent: list[Report], truth_deg: list[float], engine: Engine | None, hint: str
+    ) -> None:
         self.polar.show_report(report, recent, truth_deg, engine.listener.target if engine else None)
         self.spectrum.show_report(report)
         self.table.show_sources(report.sources, hint)

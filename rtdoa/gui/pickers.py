@@ -38,7 +38,9 @@ class Pickers(QWidget):
         self._desk, self._row = desk, QHBoxLayout(self)
         self._row.setContentsMargins(0, 0, 0, 0)
         self.input = self._picker("Input", "The device to listen with.", self._input_chosen, 9)
-        self.array = self._picker("Array", "Where the microphones are: a preset, or your own file.", self._array_chosen, 9)
+        self.array = self._picker(
+            "Array", "Where the microphones are: a preset, or your own file.", self._array_chosen, 9
+        )
         self.mode = self._picker("Mode", "How bearings are made.", lambda mode: desk.configure(mode=mode), 0)
         self.calibration = self._picker("", "Which measured response to steer with.", self._calibration_chosen, 0)
         self.sensitivity = QSlider(Qt.Orientation.Horizontal, minimum=5, maximum=95, singleStep=5, tracking=False)

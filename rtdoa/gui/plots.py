@@ -15,7 +15,9 @@ from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
 
 ROWS, SHADES = 144, 200  # a bearing picture's rows over 360 degrees; values from SHADES up are sources' colours
 COLUMN_S, SHOWN_S = 0.05, 20
-_ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS).astype(int) % len(SPECTRUM_AZIMUTHS_DEG)
+_ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS).astype(int) % len(
+    SPECTRUM_AZIMUTHS_DEG
+)
 
 
 class Plot(pg.PlotWidget):
@@ -73,7 +75,9 @@ class SpectrumPlot(Plot):
         self._threshold.setValue(threshold)
 
     def show_report(self, report: Report) -> None:
-        self._curve.setData(np.r_[SPECTRUM_AZIMUTHS_DEG, 360], np.r_[report.spectrum, report.spectrum[0]], antialias=True)
+        self._curve.setData(
+            np.r_[SPECTRUM_AZIMUTHS_DEG, 360], np.r_[report.spectrum, report.spectrum[0]], antialias=True
+        )
 
 
 def picture_colours(theme: Theme) -> np.ndarray:
@@ -83,7 +87,9 @@ def picture_colours(theme: Theme) -> np.ndarray:
     return np.r_[shades, np.resize(sources, (256 - SHADES, 3))].astype(np.uint8)
 
 
-def draw_reports(picture: np.ndarray, reports: Iterable[Report], start_s: float, column_s: float, thickness: int) -> None:
+def draw_reports(
+    picture: np.ndarray, reports: Iterable[Report], start_s: float, column_s: float, thickness: int
+) -> None:
     """Adds `reports` to a (ROWS, columns) picture: the spectrum in shades, and the sources in their colours."""
     for report in reports:
         column = picture[:, min(max(0, int((report.time - start_s) / column_s)), picture.shape[1] - 1)]
@@ -131,6 +137,8 @@ class Timeline(BearingPicture):
         if history is not self._history or not 0 <= shift < columns:
             self._history, self._until_s, shift = history, now_s - SHOWN_S, columns
         self._picture = np.pad(self._picture[:, shift:], [(0, 0), (0, shift)])
-        draw_reports(self._picture, history.between(self._until_s, now_s), (newest + 1 - columns) * COLUMN_S, COLUMN_S, 2)
+        draw_reports(
+            self._picture, history.between(self._until_s, now_s), (newest + 1 - columns) * COLUMN_S, COLUMN_S, 2
+        )
         self._until_s = now_s
         self.show_picture(self._picture, -SHOWN_S, 0)

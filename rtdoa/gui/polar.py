@@ -66,7 +66,9 @@ class PolarPlot(Dial):
 
     def _paint_spectrum(self, painter: QPainter) -> None:
         shares = (HUB + (1 - HUB) * self.report.spectrum).tolist()
-        outer = [self.point(azimuth, share) for azimuth, share in zip(SPECTRUM_AZIMUTHS_DEG.tolist(), shares, strict=True)]
+        outer = [
+            self.point(azimuth, share) for azimuth, share in zip(SPECTRUM_AZIMUTHS_DEG.tolist(), shares, strict=True)
+        ]
         inner = [self.point(azimuth, HUB) for azimuth in range(360, -1, -5)]
         painter.setBrush(faded(self.theme.accent, 50))
         painter.drawPolygon(QPolygonF([*outer, outer[0], *inner]))
@@ -76,7 +78,9 @@ class PolarPlot(Dial):
             youth = 1 - (self.report.time - past.time) / TRAIL_S
             for source in past.sources if 0 < youth <= 1 else ():
                 painter.setBrush(faded(source_colour(source.id), round(40 + 200 * youth)))
-                painter.drawEllipse(self.point(source.azimuth, HUB + (0.92 - HUB) * youth), 1.5 + 1.5 * youth, 1.5 + 1.5 * youth)
+                painter.drawEllipse(
+                    self.point(source.azimuth, HUB + (0.92 - HUB) * youth), 1.5 + 1.5 * youth, 1.5 + 1.5 * youth
+                )
 
     def _paint_source(self, painter: QPainter, source: Source) -> None:
         at, size_px = self.point(source.azimuth, 1, -14), 7 + 6 * source.confidence

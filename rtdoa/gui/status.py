@@ -59,7 +59,9 @@ class StatusLine(QStatusBar):
                 health.insert(0, f"● recording {clock(live.recorder.recorded_s)}")
         elif player := desk.player:
             analysing = f"analysing, {100 * player.history.end_s / max(player.duration_s, 1e-3):.0f} %"
-            health = [analysing if player.analysing else "analysed anew" if player.reanalysed else "reports as recorded"]
+            health = [
+                analysing if player.analysing else "analysed anew" if player.reanalysed else "reports as recorded"
+            ]
             if header := player.recording.header:
                 health.append(header.started[:19].replace("T", " "))
         self.source.setText(" " + "  ·  ".join(source))

@@ -44,7 +44,9 @@ class SourceTable(QTableWidget):
         self.setRowCount(len(sources))
         for row, source in enumerate(sources):
             elevation = "" if source.elevation is None else f"{round(source.elevation)}°"
-            for column, text in enumerate([str(source.id), f"{source.azimuth:.1f}°", elevation, f"{source.confidence:.2f}"]):
+            for column, text in enumerate(
+                [str(source.id), f"{source.azimuth:.1f}°", elevation, f"{source.confidence:.2f}"]
+            ):
                 if (item := self.item(row, column)) is None:
                     self.setItem(row, column, item := QTableWidgetItem())
                     item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -58,4 +60,6 @@ class SourceTable(QTableWidget):
         if not self.sources:
             with QPainter(self.viewport()) as painter:
                 painter.setPen(self.palette().placeholderText().color())
-                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._empty_text)
+                painter.drawText(
+                    self.viewport().rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._empty_text
+                )

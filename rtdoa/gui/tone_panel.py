@@ -17,7 +17,7 @@ class TonePanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._fit = Plot(
-            f"The first {SHOWN_MICROPHONES} microphones' raw samples (dots) and fitted curves, over {SHOWN_PERIODS} periods.",
+            f"The first {SHOWN_MICROPHONES} microphones' raw samples (dots) and fitted curves. T is one period.",
             left="Fit",
         )
         self._bars = Plot(
@@ -50,12 +50,16 @@ class TonePanel(QWidget):
         self._bars.set_theme(theme)
         self._caption.setColor(theme.text)
         if array is not None:
-            names = [f"{array.channels[first]}·{array.channels[second]}" for first, second in zip(*array.pairs, strict=True)]
+            names = [
+                f"{array.channels[first]}·{array.channels[second]}" for first, second in zip(*array.pairs, strict=True)
+            ]
             self._bars.getAxis("bottom").setTicks([list(enumerate(names))[:: -(-len(names) // NAMED_PAIRS)]])
             self._bars.setXRange(-0.6, len(names) - 0.4, padding=0)
 
     def show_view(self, view: ToneView | None, rate_hz: int) -> None:
-        self._caption.setText("No tone. Play one, or change the mode." if view is None else f"{view.frequency_hz:.1f} Hz")
+        self._caption.setText(
+            "No tone. Play one, or change the mode." if view is None else f"{view.frequency_hz:.1f} Hz"
+        )
         for item in [*self.curves, *self._dots, *self.bars]:
             item.setVisible(view is not None)
         if view is None:

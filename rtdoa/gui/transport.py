@@ -38,7 +38,9 @@ class Transport(QWidget):
         self.jobs = Jobs()
         self._pictured: tuple[History | None, int, bool] = (None, 0, False)
         self._marks: list[Any] = []
-        self.overview = BearingPicture("The whole recording. Click to go there. Dashed lines are markers, and red is lost audio.")
+        self.overview = BearingPicture(
+            "The whole recording. Click to go there. Dashed lines are markers, and red is lost audio."
+        )
         self.overview.setFixedHeight(84)
         self.overview.getAxis("bottom").tickStrings = lambda values, *_: [clock(v).removesuffix(".0") for v in values]
         self._cursor, self.selection = pg.InfiniteLine(), pg.LinearRegionItem()
@@ -51,7 +53,9 @@ class Transport(QWidget):
         self.speed.addItems([f"{speed:g}×" for speed in SPEEDS])
         self.speed.setToolTip("The speed of replay. The sound's pitch changes with it.")
         self.speed.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.speed.currentIndexChanged.connect(lambda index: self.player and setattr(self.player, "speed", SPEEDS[index]))
+        self.speed.currentIndexChanged.connect(
+            lambda index: self.player and setattr(self.player, "speed", SPEEDS[index])
+        )
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(2)
@@ -81,7 +85,9 @@ class Transport(QWidget):
         self.selection.setBounds((0, player.duration_s))
         for gap in player.recording.gaps[:MOST_MARKS]:
             span_s = gap.sample / player.rate_hz, (gap.sample + gap.lost) / player.rate_hz
-            self._marks.append(pg.LinearRegionItem(span_s, movable=False, brush=faded(theme.alarm, 70), pen=theme.alarm))
+            self._marks.append(
+                pg.LinearRegionItem(span_s, movable=False, brush=faded(theme.alarm, 70), pen=theme.alarm)
+            )
         for marker in player.recording.markers[:MOST_MARKS]:
             text = pg.TextItem(marker.text, theme.text, anchor=(0, 0))  # set as plain text, never as markup
             text.setPos(marker.sample / player.rate_hz, self.overview.viewRange()[1][1])
@@ -98,7 +104,9 @@ class Transport(QWidget):
         state = history, int(20 * history.end_s / max(duration_s, 1)), player.analysing
         if state != self._pictured:
             self._pictured = state
-            self.jobs.run(lambda: overview_picture(history, duration_s), lambda p: self.overview.show_picture(p, 0, duration_s))
+            self.jobs.run(
+                lambda: overview_picture(history, duration_s), lambda p: self.overview.show_picture(p, 0, duration_s)
+            )
 
     def _clicked(self, event: Any) -> None:
         if self.player:

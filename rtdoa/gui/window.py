@@ -110,15 +110,25 @@ class MainWindow(QMainWindow):
         _add(file, "Quit", "Ctrl+Q", self.close)
         self.calibrate = _add(array, "Calibrate…", "Ctrl+K", self._calibrate)
         _add(array, "Mounting…", "Ctrl+U", lambda: desk.engine and dialogs.ask_mounting(self, desk, desk.engine.setup))
-        _add(array, "Frequency band…", "Ctrl+B", lambda: desk.engine and dialogs.ask_band(self, desk, desk.engine.setup))
-        self.listen = _add(sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction")
+        _add(
+            array, "Frequency band…", "Ctrl+B", lambda: desk.engine and dialogs.ask_band(self, desk, desk.engine.setup)
+        )
+        self.listen = _add(
+            sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction"
+        )
         _add(sound, "Let go of the direction", "Esc", lambda: self._pick(None))
         sound.addSeparator()
         self.play = _add(sound, "Play", "Space", lambda: desk.player and desk.player.play(not desk.player.playing))
-        self.loop = _add(sound, "Loop", "L", lambda: setattr(desk.player, "looping", self.loop.isChecked()), "Start again at the end")
+        self.loop = _add(
+            sound, "Loop", "L", lambda: setattr(desk.player, "looping", self.loop.isChecked()), "Start again at the end"
+        )
         self.select = _add(sound, "Select", "S", lambda: None, "Choose a stretch to export")
         self._replay_actions = [self.play, self.loop, self.select]
-        for name, key, by_s in [(f"Back {SKIP_S} s", "Left", -SKIP_S), (f"On {SKIP_S} s", "Right", SKIP_S), ("To the start", "Home", -1e9)]:
+        for name, key, by_s in [
+            (f"Back {SKIP_S} s", "Left", -SKIP_S),
+            (f"On {SKIP_S} s", "Right", SKIP_S),
+            ("To the start", "Home", -1e9),
+        ]:
             self._replay_actions.append(_add(sound, name, key, partial(self._skip, by_s)))
         _add(view, "Light or dark", "Ctrl+T", self._switch_theme)
 

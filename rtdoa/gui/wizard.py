@@ -75,7 +75,9 @@ class Wizard(QDialog):
         self.message.setMinimumHeight(54)
         self._dial = TargetDial(theme)
         self._dial.set_look(theme, self._array)
-        self._errors = Plot("At each azimuth, the error of a fit that left it out.", left="Error (°)", bottom="Azimuth (°)")
+        self._errors = Plot(
+            "At each azimuth, the error of a fit that left it out.", left="Error (°)", bottom="Azimuth (°)"
+        )
         self._errors.set_theme(theme)
         self._errors.addLegend(labelTextColor=theme.text)
         self.pages = QStackedWidget()
@@ -117,10 +119,18 @@ class Wizard(QDialog):
         export.clicked.connect(lambda: self._write("rtdoa-signal.wav", signal.export_signal))
         protractor.clicked.connect(lambda: self._write("rtdoa-protractor.pdf", save_protractor))
         form = QFormLayout(page)
-        rows = {"Step": self.step, "From": self.first, "To": self.last, "Play through": self.output, "Turntable": self.command}
+        rows = {
+            "Step": self.step,
+            "From": self.first,
+            "To": self.last,
+            "Play through": self.output,
+            "Turntable": self.command,
+        }
         for label, widget in [*rows.items(), ("", export), ("", protractor)]:
             form.addRow(label, widget)
-        form.addRow(plain_label("A position takes under 3 s. A quick run at 30° is worth doing. An unfinished run resumes."))
+        form.addRow(
+            plain_label("A position takes under 3 s. A quick run at 30° is worth doing. An unfinished run resumes.")
+        )
         return page
 
     def _turn_to(self, page: int, heading: str, message: str) -> None:
@@ -145,7 +155,9 @@ class Wizard(QDialog):
             turn = simulated_turntable(scene) if scene else turntable(command) if command else None
             self._procedure = Procedure(run, self._engine.feed, speaker, turn)
             self._procedure.redo(redo_deg)
-            if self.isHidden() or not self._procedure.walk(lambda prompt: self._jobs.post(self._prompt, prompt, _taken(run))):
+            if self.isHidden() or not self._procedure.walk(
+                lambda prompt: self._jobs.post(self._prompt, prompt, _taken(run))
+            ):
                 return None
             calibration = train_from(run.folder, self._array, lambda *state: self._jobs.post(self._training, *state))[0]
             if calibration.helps:
@@ -200,7 +212,9 @@ class Wizard(QDialog):
             self._desk.configure(calibration=calibration)
             self._turn_to(RESULT, figures, "It is active now, and whenever you use this array on this device.")
         else:
-            self._turn_to(RESULT, figures, "It is no better than the bare geometry, so it is not used. Take any outliers again.")
+            self._turn_to(
+                RESULT, figures, "It is no better than the bare geometry, so it is not used. Take any outliers again."
+            )
 
     def _write(self, name: str, write: Callable[[Path], None]) -> None:
         if path := QFileDialog.getSaveFileName(self, "Save", name)[0]:

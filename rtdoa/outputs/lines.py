@@ -21,7 +21,9 @@ class JsonWriter:
         self._stream, self._encoder = stream, msgspec.json.Encoder()
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
-        self._stream.write(self._encoder.encode_lines([_Line(r.time, r.sources, r.gap, file) for r in reports]).decode())
+        self._stream.write(
+            self._encoder.encode_lines([_Line(r.time, r.sources, r.gap, file) for r in reports]).decode()
+        )
         self._stream.flush()
 
 

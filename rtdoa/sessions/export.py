@@ -59,7 +59,10 @@ def _follow(recording: Recording, key: int, reports: list[Report]) -> Iterator[t
     beamformer = Beamformer(setup.steered_array, rate_hz)
     step, delay = 3 * beamformer.hop, beamformer.delay
     for run in np.split(times_s, np.flatnonzero(np.diff(times_s) > BRIDGE_S) + 1):
-        start, stop = max(0, round((run[0] - LEAD_S) * rate_hz)), min(round(run[-1] * rate_hz) + step, recording.samples)
+        start, stop = (
+            max(0, round((run[0] - LEAD_S) * rate_hz)),
+            min(round(run[-1] * rate_hz) + step, recording.samples),
+        )
         for first in range(start, stop + delay, 64 * step):
             audio = recording.read(first, min(first + 64 * step, stop + delay + beamformer.hop))
             sounds = []

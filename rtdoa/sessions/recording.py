@@ -74,7 +74,9 @@ class Recording:
     def stored_reports(self) -> list[StoredReport]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)
 
-    def blocks(self, start: int = 0, stop: int | None = None, dtype: str = "float32") -> Iterator[tuple[int, np.ndarray]]:
+    def blocks(
+        self, start: int = 0, stop: int | None = None, dtype: str = "float32"
+    ) -> Iterator[tuple[int, np.ndarray]]:
         """Each block with the index of its first sample, which jumps at a gap."""
         stop, resumed, lost = self.samples if stop is None else stop, 0, 0
         for gap in [*self.gaps, Gap(self.samples, 0)]:

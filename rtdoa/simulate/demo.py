@@ -13,7 +13,9 @@ from rtdoa.simulate.scene import Emitter, Faults, render
 DEVICE_NAME = "Demo room (simulated)"
 RATE_HZ, LOOP_S = 16_000, 24
 ARRAY = MicArray.from_positions(0.0463 * unit_vectors(np.arange(6) * 60), name="Demo ring of 6")
-SCRIPT: list[tuple[sounds.Sound, float, float, list[float], float]] = [  # sound, from and until (s), azimuths along the way, elevation
+SCRIPT: list[
+    tuple[sounds.Sound, float, float, list[float], float]
+] = [  # sound, from and until (s), azimuths along the way, elevation
     (sounds.speech, 0.3, 12.0, [40], 15),
     (sounds.speech, 2.5, 17.0, [130, 290], 10),
     (sounds.music, 8.0, 15.0, [335], 0),
@@ -43,7 +45,9 @@ class DemoScene:
     def truth_deg(self, time_s: float) -> list[float]:
         """The azimuths that the array should report."""
         time_s %= LOOP_S
-        on = [e for e, (_, start_s, stop_s, *_) in zip(self._emitters, SCRIPT, strict=True) if start_s <= time_s <= stop_s]
+        on = [
+            e for e, (_, start_s, stop_s, *_) in zip(self._emitters, SCRIPT, strict=True) if start_s <= time_s <= stop_s
+        ]
         azimuths_deg = np.array([e.along(e.azimuth_deg, np.array(time_s * RATE_HZ)) for e in on])
         return self.array.fold_deg(azimuths_deg).tolist() if self._loop is self._scene else []
 

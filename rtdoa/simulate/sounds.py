@@ -54,7 +54,9 @@ def speech(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
         )
         hiss_gate, hiss_hz = _gate(rng.uniform(0.01, 0.11), log_uniform(rng, 0.001, 0.04), 0.02, rate_hz), 1500
         hiss_hz += rng.integers(4500)
-        hiss = hiss_gate * shaped(rng.standard_normal(len(hiss_gate)), rate_hz, lambda f: 1 / np.hypot(1, f / 1500 - hiss_hz / 1500))
+        hiss = hiss_gate * shaped(
+            rng.standard_normal(len(hiss_gate)), rate_hz, lambda f: 1 / np.hypot(1, f / 1500 - hiss_hz / 1500)
+        )
         waveform = np.r_[hiss * log_uniform(rng, 0.03, 0.8), vowel / vowel.std()] * log_uniform(rng, 0.35, 1)
         return waveform, len(waveform) / rate_hz + (rng.uniform(0.1, 0.4) if rng.random() < 0.15 else -0.015)
 
@@ -131,4 +133,6 @@ def bursts(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     return noise(samples, rate_hz, rng) * _events(samples, rate_hz, 0.05, burst)
 
 
-SOUNDS: dict[str, Sound] = {sound.__name__: sound for sound in (speech, tone, beeps, chirps, claps, music, noise, bursts)}
+SOUNDS: dict[str, Sound] = {
+    sound.__name__: sound for sound in (speech, tone, beeps, chirps, claps, music, noise, bursts)
+}

@@ -90,7 +90,9 @@ class Studio:
         snr_db = rng.triangular(8, 18, 50)
         if "claps" in kinds:  # a clap stands out, or it would be a rustle
             snr_db = rng.uniform(12, 45)
-            emitters = [replace(e, level_db=e.level_db + 5 * (k == "claps")) for e, k in zip(emitters, kinds, strict=True)]
+            emitters = [
+                replace(e, level_db=e.level_db + 5 * (k == "claps")) for e, k in zip(emitters, kinds, strict=True)
+            ]
         elif noisy:
             snr_db = rng.uniform(0 if "noise" in kinds else -10, 8)
         return self._example(self._record(emitters, world.random_room(rng), snr_db), emitters, kinds)
@@ -105,12 +107,16 @@ class Studio:
     def _record(self, emitters: list[Emitter], room: Room | None, snr_db: float) -> np.ndarray:
         rng, faults = self.rng, world.random_faults(self.array, self.rng)
         microphones_m = self.array.room_positions + faults.offsets_m
-        audio = world.random_background(microphones_m, not self.grid.circular, room, SAMPLES, rng) * 10 ** (-snr_db / 20)
+        audio = world.random_background(microphones_m, not self.grid.circular, room, SAMPLES, rng) * 10 ** (
+            -snr_db / 20
+        )
         background = np.median(_loudness(audio))
         # A case bends each direction's sound in its own way.
         detour_m = rng.uniform(0, min(0.003, 0.04 * self.array.aperture_m)) * (rng.random() < 0.4)
         for emitter in emitters:
-            heard = image(emitter, microphones_m + rng.normal(0, detour_m, microphones_m.shape), room, world.RATE_HZ, rng)
+            heard = image(
+                emitter, microphones_m + rng.normal(0, detour_m, microphones_m.shape), room, world.RATE_HZ, rng
+            )
             audio += heard * (10 ** (emitter.level_db / 20) / sounding_rms(heard))
         if rng.random() < 0.35:
             audio += self._rustle(microphones_m, room, background, _loudness(audio))
@@ -124,24 +130,31 @@ class Studio:
             audio = np.clip(audio, -limit, limit)
         if len(audio) > 4 and rng.random() < 0.03:
             audio[rng.integers(len(audio))] = 0
-        return audio[:, RUN_UP_STEPS * STEP :]
+        return audio
 
-    def _rustle(self, microphones_m: np.ndarray, room: Room | None, background: float, loudness: np.ndarray) -> np.ndarray:
+    def _rustle(
+        self, microphones_m: np.ndarray, room: Room | None, background: float, loudness: np.ndarray
+    ) -> np.ndarray:
         """Small noises that nobody wants a bearing for: little above the background, or well below a recent sound."""
         rng, steps = self.rng, np.arange(len(loudness))
         signal = world.random_rustle(SAMPLES, rng)
-        limit = np.maximum.accumulate(loudness / LOUDEST_KEPT**steps) * LOUDEST_KEPT**steps * log_uniform(rng, 0.01, 0.4)
+        limit = (
+            np.maximum.accumulate(loudness / LOUDEST_KEPT**steps) * LOUDEST_KEPT**steps * log_uniform(rng, 0.01, 0.4)
+        )
         limit = np.maximum(limit, background * log_uniform(rng, 1, 80))
         if rng.random() < 0.3:  # the key that started the recording, or the device's pop
             signal = np.roll(signal, RUN_UP_STEPS * STEP + rng.integers(2 * STEP) - np.abs(signal).argmax())
             limit[:] = background * log_uniform(rng, 3, 300)
             signal[(RUN_UP_STEPS + 3) * STEP :] = 0
-        emitter = Emitter(signal, rng.uniform(0, 360), rng.uniform(0, 40), log_uniform(rng, 0.4, 2) + self.array.aperture_m)
+        emitter = Emitter(
+            signal, rng.uniform(0, 360), rng.uniform(0, 40), log_uniform(rng, 0.4, 2) + self.array.aperture_m
+        )
         heard = image(emitter, microphones_m, room, world.RATE_HZ, rng)
         return heard * np.sqrt(limit / (_loudness(heard).max() + 1e-20)).astype(np.float32).repeat(STEP)
 
     def _example(self, audio: np.ndarray, emitters: list[Emitter], kinds: list[str]) -> np.ndarray:
         muted = self.rng.integers(1, 20 * STEP) if self.rng.random() < 0.06 else 0  # devices open on digital silence
+        audio = audio[:, RUN_UP_STEPS * STEP :]
         audio[:, :muted] = 0
         self.framer.restart()
         frames = [self.framer.push(part) for part in np.split(audio.astype(np.float32), 4, axis=1)]

@@ -39,7 +39,6 @@ def _export(
     metadata: dict[str, str],
 ) -> None:
 
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but only it keeps a GRU's length free
         torch.onnx.export(

@@ -44,7 +44,9 @@ class Rivalry(nn.Module):
 
     def forward(self, features: Tensor, lobes: Tensor) -> Tensor:
         claims = torch.relu(self.claims(features))
-        by_band = claims.unflatten(3, (LOBE_BANDS, self.CAST)).permute(1, 3, 2, 0, 4).flatten(3)  # (B, bands, A, T * CAST)
+        by_band = (
+            claims.unflatten(3, (LOBE_BANDS, self.CAST)).permute(1, 3, 2, 0, 4).flatten(3)
+        )  # (B, bands, A, T * CAST)
         cast = (0.25 * lobes @ by_band).unflatten(3, (-1, self.CAST)).permute(3, 0, 2, 1, 4).flatten(3)
         return self.lobes(cast) + self.strongest(claims.amax(dim=2, keepdim=True))
 
@@ -66,7 +68,9 @@ class LiveNetwork(nn.Module):
             for memory in self.memories:  # update gates that start out remembering for one to twenty steps
                 memory.get_parameter("bias_hh_l0")[WIDTH : 2 * WIDTH] = torch.linspace(-1, 3, WIDTH)
 
-    def extract(self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def extract(
+        self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Maps (T, B, A, ·), levels (T, B, ·), shape (B, A, ·), lobes (B, ·, A, A) and state (2, B * A, WIDTH)."""
         overall = shape.mean(dim=1).expand(levels.shape[0], -1, -1)
         level_early, level_late = self.levels(torch.cat([levels, overall], dim=2)).unsqueeze(2).split(WIDTH, dim=3)
@@ -81,7 +85,9 @@ class LiveNetwork(nn.Module):
         x = 0.25 * x + remembered.view_as(x)
         return x + torch.relu(self.rings[3](x) + self.rivalries[1](x, lobes)), torch.cat([first, second])
 
-    def forward(self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """(T, B, A, 2), each cell's logit and its way to the nearest source in cells, and the next state."""
         features, state = self.extract(maps, levels, shape, lobes, state)
         return self.head(features), state

@@ -45,7 +45,9 @@ def train_live(recipe: Recipe, folder: Path, device: str | None, progress: Progr
     counts = recipe.scene_shards, recipe.view_shards, 1
     data = folder / f"data-{recipe.schedule.seed}-{recipe.arrays_per_shard}"
     data.mkdir(exist_ok=True)
-    scenes, views, held_out = paths = [[data / f"{k}-{i:03}.npy" for i in range(n)] for k, n in zip(KINDS, counts, strict=True)]
+    scenes, views, held_out = paths = [
+        [data / f"{k}-{i:03}.npy" for i in range(n)] for k, n in zip(KINDS, counts, strict=True)
+    ]
     with ProcessPoolExecutor(min(os.cpu_count() or 1, 16), get_context("spawn"), threadpool_limits, (1,)) as pool:
         jobs = [
             pool.submit(write_shard, path, [recipe.schedule.seed, kind, index], path in views, recipe.arrays_per_shard)

@@ -37,4 +37,6 @@ def _espeak(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     signal = np.resize(soxr.resample(spoken, spoken_rate_hz, rate_hz), samples)
     # People vary in loudness from syllable to syllable far more than the synthesiser does.
     stress_db = rng.normal(0, rng.uniform(1, 6), 6 * samples // rate_hz + 2)
-    return signal * 10 ** (np.interp(np.linspace(0, len(stress_db) - 1, samples), range(len(stress_db)), stress_db) / 20)
+    return signal * 10 ** (
+        np.interp(np.linspace(0, len(stress_db) - 1, samples), range(len(stress_db)), stress_db) / 20
+    )

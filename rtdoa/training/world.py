@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.geometry import MicArray, spread_out
 from rtdoa.dsp.angles import rotation_about_z, unit_vectors
 from rtdoa.simulate import sounds
 from rtdoa.simulate.room import Room, diffuse_field
@@ -33,10 +33,7 @@ def random_array(rng: np.random.Generator) -> MicArray:
     else:
         axes = {"flat": [1, 1, 0], "upright": [1, 0, 1], "solid": [1, 1, rng.uniform(0.25, 1)]}[kind]
         candidates = rng.uniform(-1, 1, (count * rng.integers(1, 8), 3)) * axes * [1, rng.uniform(0.6, 1), 1]
-        points = candidates[:1]
-        while len(points) < count:  # each next one as far from the others as it can be
-            clearance = np.linalg.norm(candidates[:, None] - points, axis=2).min(axis=1)
-            points = np.r_[points, candidates[[clearance.argmax()]]]
+        points = candidates[spread_out(candidates, count)]
     distances = np.linalg.norm(points[:, None] - points, axis=2)
     scale = max(size_m / distances.max(), 0.005 / distances[distances > 0].min())
     return MicArray.from_positions(points * min(scale, 1.9 / distances.max()) @ rotation_about_z(rng.uniform(0, 360)))
@@ -51,7 +48,9 @@ def _regular_layout(count: int, rng: np.random.Generator) -> np.ndarray:
     solids = [cube[cube.prod(axis=1) > 0], np.r_[np.eye(3), -np.eye(3)], cube]
     solid = solids[rng.integers((count > 5) + (count > 7), 3)]
     corners = np.r_[rng.permutation(solid), np.zeros((1, 3))][:count]
-    tilt = Rotation.random(rng=rng) if rng.random() < 0.6 else Rotation.from_euler("x", rng.choice([0, 45]), degrees=True)
+    tilt = (
+        Rotation.random(rng=rng) if rng.random() < 0.6 else Rotation.from_euler("x", rng.choice([0, 45]), degrees=True)
+    )
     return tilt.apply(corners)
 
 
@@ -103,7 +102,9 @@ def random_signal(kind: str, samples: int, talkers: list[np.ndarray], rng: np.ra
         talker = talkers[rng.integers(len(talkers))]
         start = rng.integers(len(talker) - samples)
         dullness = rng.uniform(-0.2, 1.2)  # people, above all from behind or afar, have less treble than synthesisers
-        signal = shaped(talker[start : start + samples].astype(np.float32), RATE_HZ, lambda f: np.hypot(1, f / 600) ** -dullness)
+        signal = shaped(
+            talker[start : start + samples].astype(np.float32), RATE_HZ, lambda f: np.hypot(1, f / 600) ** -dullness
+        )
         signal = random_colour(rng, signal, 4, 0.06)
     else:
         signal = sounds.SOUNDS[kind](samples, RATE_HZ, rng)
@@ -130,8 +131,12 @@ def random_rustle(samples: int, rng: np.random.Generator) -> np.ndarray:
     return random_colour(rng, sounds.noise(samples, RATE_HZ, rng), 6, 0.1) * envelope
 
 
-def random_emitter(signal: np.ndarray, kind: str, array: MicArray, azimuth_deg: float, rng: np.random.Generator) -> Emitter:
-    distance_m = max(log_uniform(rng, 0.7, 3.5) if rng.random() < 0.88 else rng.uniform(0.25, 0.7), 2 * array.aperture_m)
+def random_emitter(
+    signal: np.ndarray, kind: str, array: MicArray, azimuth_deg: float, rng: np.random.Generator
+) -> Emitter:
+    distance_m = max(
+        log_uniform(rng, 0.7, 3.5) if rng.random() < 0.88 else rng.uniform(0.25, 0.7), 2 * array.aperture_m
+    )
     elevation_deg = rng.normal(4, 8) if rng.random() < 0.65 else rng.uniform(-35 if array.has_height else 0, 60)
     emitter = Emitter(signal, azimuth_deg, elevation_deg, distance_m, rng.normal(0, 3), log_uniform(rng, 0.5, 1.3))
     if kind != "tone" and rng.random() < 0.24:
@@ -147,7 +152,13 @@ def random_background(
     """Noise of unit power that must not be reported: diffuse, a little uneven, and with a device's own hiss and hum."""
     audio = diffuse_field(microphones_m, samples, RATE_HZ, rng)
     if rng.random() < 0.3:  # no real room's noise is the same from all sides
-        far = Emitter(random_colour(rng, rng.standard_normal(samples), 6, 0.3), rng.uniform(0, 360), rng.uniform(-20, 60), 5.0, echo=1.6)
+        far = Emitter(
+            random_colour(rng, rng.standard_normal(samples), 6, 0.3),
+            rng.uniform(0, 360),
+            rng.uniform(-20, 60),
+            5.0,
+            echo=1.6,
+        )
         uneven = image(far, microphones_m, room, RATE_HZ, rng)
         audio += uneven * (rng.uniform(0.05, 0.45 if room else 0.15) / uneven.std())
     corner_hz, slope = log_uniform(rng, 80, 1500), rng.uniform(0.2, 1.4)

@@ -1,0 +1,138 @@
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from rtdoa import Calibration, RtdoaError, locate
+from rtdoa.arrays.calibration import active_calibration
+from rtdoa.arrays.files import write_array_file
+from rtdoa.calibrate.direct_path import measure
+from rtdoa.calibrate.fit import fit_calibration
+from rtdoa.calibrate.takes import azimuth_in_name, train_from
+from rtdoa.dsp.angles import wrap_deg
+from rtdoa.simulate.room import Room
+from tests.calibrate.takes import SWEEPS, take
+from tests.helpers import LINE, RATE_HZ, RING, USB, lines, median_azimuth, run, sound
+
+ELSEWHERE = Room(0.3, (7, 6, 3), (3.1, 3.3, 1.4))
+
+
+def quiet(*_):
+    pass
+
+
+def takes(array, signal=SWEEPS):
+    angles = range(0, 360 if array.axis_deg is None else 181, 30)
+    return [(a, measure(take(array, a, signal).T[list(array.channels)], RATE_HZ)) for a in angles]
+
+
+@cache
+def calibrated(array):
+    return fit_calibration(array, takes(array), "USB thing (hw:1,0)", quiet)
+
+
+def mean_error_deg(array, mode, calibration):
+    signal, errors = sound("beeps", 1, frequency_hz=1900) if mode == "tone" else sound("speech", 1.5), []
+    for azimuth_deg in (47, 77, 107, 137):
+        reports = locate(
+            take(array, azimuth_deg, signal, room=ELSEWHERE), RATE_HZ, array, mode=mode, calibration=calibration
+        )
+        errors.append(np.median([abs(wrap_deg(s.azimuth - azimuth_deg)) for r in reports for s in r.sources]))
+    return np.mean(errors)
+
+
+@pytest.mark.parametrize(
+    ("array", "mode"), [(USB, "multi"), (USB, "tone"), (USB, "srp"), (USB, "music"), (LINE, "tone")]
+)
+def test_every_mode_gains_in_another_room(array, mode):
+    after = mean_error_deg(array, mode, calibrated(array))
+    assert after < min(2, 0.6 * mean_error_deg(array, mode, None))
+
+
+@pytest.mark.parametrize("kind", ["speech", "claps", "bursts", "beeps"])
+def test_any_sound_with_onsets_will_do(kind):
+    signal = sound(kind, 3, seed=2, on=[(0.2, 3)])
+    calibration = fit_calibration(USB, takes(USB, signal), None, quiet)
+    assert calibration.after_deg < 0.6 * calibration.before_deg
+
+
+@pytest.mark.parametrize(
+    ("name", "azimuth_deg"),
+    [
+        ("2.wav", 2),
+        ("002.WAV", 2),
+        ("az_002deg.flac", 2),
+        ("take3_az-30.wav", -30),
+        ("-4.wav", -4),
+        ("mic-12,5°.wav", 12.5),
+        ("rec-010.wav", 10),
+    ],
+)
+def test_azimuths_in_any_usual_spelling(name, azimuth_deg):
+    assert azimuth_in_name(Path(name)) == azimuth_deg
+
+
+@pytest.mark.parametrize("name", ["notes.wav", "2027-01-02_30.wav"])
+def test_an_unclear_name_is_not_guessed_at(name):
+    with pytest.raises(RtdoaError, match=name):
+        azimuth_in_name(Path(name))
+
+
+@pytest.mark.parametrize(("relabel", "cause"), [(lambda a: -a, "opposite way"), (lambda a: a + 135, "turn = 13")])
+def test_mislabelled_takes_are_refused(relabel, cause):
+    with pytest.raises(RtdoaError, match=cause):
+        fit_calibration(USB, [(relabel(a) % 360, path) for a, path in takes(USB)], None, quiet)
+
+
+def test_a_steady_tone_is_refused(tmp_path):
+    for azimuth_deg in range(0, 360, 60):
+        soundfile.write(tmp_path / f"{azimuth_deg}.wav", take(USB, azimuth_deg, sound("tone", 1.5))[RATE_HZ:], RATE_HZ)
+    with pytest.raises(RtdoaError, match="no clear onset"):
+        train_from(tmp_path, USB, quiet)
+
+
+def test_it_is_picked_up_for_its_own_device_and_array_only():
+    calibration = calibrated(USB)
+    calibration.activate()
+    assert active_calibration(USB, "USB thing (hw:3,0)").created == calibration.created
+    assert (
+        active_calibration(USB, "Another")
+        is active_calibration(USB, None)
+        is active_calibration(RING, "USB thing")
+        is None
+    )
+    for array, device, cause in [(RING, None, "4 microphones"), (LINE, None, "elsewhere"), (USB, "Another", "device")]:
+        with pytest.raises(RtdoaError, match=cause):
+            calibration.check(array, device)
+
+
+def test_one_that_is_worse_is_never_made_active():
+    with pytest.raises(RtdoaError, match="no better"):
+        replace(calibrated(USB), errors_after_deg=np.array([9.0])).activate()
+    assert active_calibration(USB, "USB thing") is None
+
+
+def test_it_turns_with_the_array():
+    audio = take(USB, 100, sound("beeps", 1, frequency_hz=1900))
+    reports = locate(audio, RATE_HZ, replace(USB, turn_deg=50), mode="tone", calibration=calibrated(USB))
+    assert np.median([s.azimuth for r in reports for s in r.sources]) == pytest.approx(150, abs=1.5)
+
+
+def test_the_command_trains_from_a_folder(tmp_path):
+    write_array_file(tmp_path / "a.toml", USB)
+    for azimuth_deg in range(0, 360, 45):
+        soundfile.write(tmp_path / f"{azimuth_deg:03}.flac", take(USB, azimuth_deg), RATE_HZ)
+    soundfile.write(tmp_path / "test.w64", take(USB, 100, sound("speech")), RATE_HZ)
+    (tmp_path / "test.w64").rename(tmp_path.parent / "test.w64")
+    located = ["locate", "../test.w64", "--array", "a.toml", "--json"]
+    assert run("calibrate", "--array", "a.toml", "--from", ".", "--out", "c.json", cwd=tmp_path).returncode == 0
+    assert Calibration.load(tmp_path / "c.json").helps
+    assert (tmp_path / "c-errors.png").exists()
+    bare, given = run(*located, cwd=tmp_path), run(*located, "--calibration", "c.json", cwd=tmp_path)
+    assert bare.stdout != given.stdout
+    assert median_azimuth(lines(given.stdout)) == pytest.approx(100, abs=2)
+    assert "now active" in run("calibrate", "--array", "a.toml", "--from", ".", cwd=tmp_path).stdout
+    assert run(*located, cwd=tmp_path).stdout == given.stdout

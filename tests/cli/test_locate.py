@@ -1,0 +1,146 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from rtdoa import RtdoaError, locate_file
+from tests.helpers import RATE_HZ, lines, median_azimuth, run, usb_talker
+
+AUDIO = usb_talker(200, 2)
+USB = ["--array", "respeaker-usb"]
+
+
+@pytest.fixture
+def wav(tmp_path):
+    soundfile.write(tmp_path / "a.wav", AUDIO, RATE_HZ)
+    return tmp_path / "a.wav"
+
+
+def assert_refused(result, cause):
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_json_keeps_the_contract(wav):
+    printed = lines(run("locate", wav, *USB, "--json").stdout)
+    assert len(printed) >= 40
+    assert list(printed[-1]) == ["time", "sources"]
+    assert list(printed[-1]["sources"][0]) == ["id", "azimuth", "elevation", "confidence"]
+    assert median_azimuth(printed) == pytest.approx(200, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype"),
+    [
+        ("a.flac", "PCM_24"),
+        ("a.w64", "DOUBLE"),
+        ("a.rf64", "PCM_32"),
+        ("A.WAV", "PCM_U8"),
+        ("a.aiff", "PCM_16"),
+        ("a.ogg", "VORBIS"),
+    ],
+)
+def test_formats_read_alike_and_truncation_is_noticed(tmp_path, name, subtype):
+    path = tmp_path / name
+    soundfile.write(path, AUDIO * 2, RATE_HZ, subtype, compression_level=0.0 if subtype == "VORBIS" else None)
+    azimuths = [source.azimuth for report in locate_file(path, "respeaker-usb") for source in report.sources]
+    assert np.median(azimuths) == pytest.approx(200, abs=4)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(RtdoaError, match="truncated"):
+        list(locate_file(path, "respeaker-usb"))
+
+
+def test_a_wav_written_to_a_pipe_is_not_truncated(wav):
+    content = bytearray(wav.read_bytes())
+    content[4:8] = content[40:44] = b"\xff\xff\xff\xff"
+    wav.write_bytes(content)
+    assert len(list(locate_file(wav, "respeaker-usb"))) == 41
+
+
+def test_several_files_csv_table_and_plot(wav, tmp_path):
+    hostile = "=[bold]$x^$.wav"
+    (tmp_path / hostile).write_bytes(wav.read_bytes())
+    printed = lines(run("locate", hostile, "a.wav", *USB, "--json", cwd=tmp_path).stdout)
+    assert [report["file"] for report in printed] == [hostile] * 41 + ["a.wav"] * 41
+    rows = list(csv.DictReader(run("locate", hostile, "a.wav", *USB, "--csv", cwd=tmp_path).stdout.splitlines()))
+    assert (rows[0]["file"], float(rows[-1]["azimuth"])) == (f"./{hostile}", pytest.approx(200, abs=5))
+    table = run("locate", hostile, *USB, "--plot", "p.png", cwd=tmp_path).stdout
+    assert hostile in table
+    assert float(table.splitlines()[2].split()[1].rstrip("°")) == pytest.approx(200, abs=4)
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_stacked_mono_files_equal_one_file(wav, tmp_path):
+    paths = [tmp_path / f"{channel}.wav" for channel in range(6)]
+    for path, samples in zip(paths, AUDIO.T, strict=True):
+        soundfile.write(path, samples, RATE_HZ)
+    assert run("locate", *paths, *USB, "--json", "--stack").stdout == run("locate", wav, *USB, "--json").stdout
+    assert_refused(run("locate", *paths, *USB), "--stack")
+
+
+def test_bad_input_gets_one_plain_message(wav, tmp_path):
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "text.wav").write_text("not audio at all")
+    (tmp_path / "cut.wav").write_bytes(wav.read_bytes()[:200_000])
+    soundfile.write(tmp_path / "nan.wav", np.where(AUDIO > 0.1, np.nan, AUDIO), RATE_HZ, "FLOAT")
+    soundfile.write(tmp_path / "stereo.wav", AUDIO[:, :2], RATE_HZ)
+    causes = {
+        "none": "does not exist",
+        "empty": "empty",
+        "text": "as audio",
+        "cut": "truncated",
+        "nan": "NaN",
+        "stereo": "2 channels",
+    }
+    for name, cause in causes.items():
+        assert_refused(run("locate", tmp_path / f"{name}.wav", *USB), cause)
+    assert_refused(run("locate", wav, "--array", "respeker-usb"), "Did you mean respeaker-usb?")
+    assert_refused(run("locate", wav), "--array")
+
+
+def test_simulate_writes_a_scene_that_locate_solves(tmp_path):
+    assert (
+        run("simulate", "s.wav", "--array", "uma-8", "--source", "speech@300", "--duration", 2, cwd=tmp_path).returncode
+        == 0
+    )
+    assert lines((tmp_path / "s.json").read_text())[0]["sources"][0]["azimuth"] == [300]
+    assert median_azimuth(
+        lines(run("locate", "s.wav", "--array", "s.toml", "--json", cwd=tmp_path).stdout)
+    ) == pytest.approx(300, abs=3)
+
+
+def test_no_display_is_said_plainly():
+    bare = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")}
+    assert_refused(run("demo", env=bare), "no display")
+    assert_refused(run("demo", env=bare | {"DISPLAY": "unix:4321"}), "display")
+
+
+def test_files_and_the_demo_need_no_portaudio_qt_or_torch(wav, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    for name in ("PySide6", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError('absent', name=__name__)")
+    bare = os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert run("locate", wav, *USB, "--mode", "tone", env=bare).returncode == 0
+    assert len(lines(run("demo", "--json", "--duration", 1, env=bare).stdout)) == 20
+    assert_refused(run("devices", env=bare), "libportaudio2")
+    assert_refused(run("train", env=bare), "needs torch")
+
+
+def test_a_wheel_carries_the_presets_and_the_models(wav, tmp_path, pytestconfig):
+    copy, target = tmp_path / "source", tmp_path / "installed"
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "docs", "rtdoa-training")
+    shutil.copytree(pytestconfig.rootpath, copy, ignore=ignored)
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target", target, copy]
+    subprocess.run(pip, check=True)
+    files = {path.relative_to(target / "rtdoa") for path in (target / "rtdoa").rglob("*")}
+    assert files >= {path.relative_to(copy / "rtdoa") for path in (copy / "rtdoa").rglob("*.py")}
+    assert files >= {Path("models/live.onnx"), Path("models/narrowband-16.onnx"), Path("presets/respeaker-usb.toml")}
+    result = run("locate", wav, *USB, "--json", cwd=target)
+    assert median_azimuth(lines(result.stdout)) == pytest.approx(200, abs=4)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rtdoa import MicArray, locate
+from rtdoa.arrays.tone_model import ToneModel
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter
+from tests.helpers import LINE, RATE_HZ, RING, between, scene, share_right, sound, talker
+
+PAPER = MicArray.from_positions([[0.08 * n, 0] for n in range(4)])
+
+
+def plane_wave(array, azimuth_deg, frequency_hz, snr_db=40, rate_hz=48_000):
+    time_s = np.arange(rate_hz // 4)[:, None] / rate_hz + array.room_positions @ unit_vectors(azimuth_deg) / 343
+    noise = np.random.default_rng(0).normal(0, np.sqrt(0.5) * 10 ** (-snr_db / 20), time_s.shape)
+    reports = locate(np.sin(2 * np.pi * frequency_hz * time_s) + noise, rate_hz, array, mode="tone")
+    return [source for report in reports for source in report.sources]
+
+
+@given(azimuth_deg=st.floats(0, 180), frequency_hz=st.floats(600, 3000))
+def test_a_line_resolves_any_tone_on_either_side_and_at_both_ends(azimuth_deg, frequency_hz):
+    found = plane_wave(LINE, azimuth_deg, frequency_hz, 60)[-1].azimuth
+    assert found == pytest.approx(azimuth_deg, abs=0.1 if 10 < azimuth_deg < 170 else 1.2)
+
+
+@given(azimuth_deg=st.floats(0, 360), frequency_hz=st.floats(500, 4500))
+def test_a_ring_covers_the_circle(azimuth_deg, frequency_hz):
+    assert abs(wrap_deg(plane_wave(RING, azimuth_deg, frequency_hz)[-1].azimuth - azimuth_deg)) < 0.4
+
+
+def test_beats_the_papers_error_at_10_db():
+    errors = [[s.azimuth - a for s in plane_wave(PAPER, a, 2000, 10)] for a in range(3, 180, 6)]
+    assert np.mean([np.sqrt(np.mean(np.square(each))) for each in errors]) < 0.3
+
+
+def test_an_ambiguous_bearing_is_not_reported():
+    assert plane_wave(PAPER, 40, 4000) == []
+
+
+def test_speech_is_not_a_tone():
+    assert share_right(locate(talker(RING, 50, 6), RATE_HZ, RING, mode="tone"), []) > 0.95
+
+
+def test_in_a_room_the_onset_decides_and_without_one_confidence_is_low():
+    audio = scene(RING, Emitter(sound("tone", 3, on=[(0.3, 3)], frequency_hz=1300), 222, distance_m=2), room=Room(0.6))
+    heard = between(locate(audio, RATE_HZ, RING, mode="tone"), 0.5)
+    assert share_right(heard, [222], 2) == 1
+    assert heard[-1].sources[0].confidence > 0.8
+    assert all(s.confidence < 0.4 for r in locate(audio[RATE_HZ:], RATE_HZ, RING, mode="tone") for s in r.sources)
+
+
+def test_trains_only_once(monkeypatch):
+    first = ToneModel.cached(LINE)
+    monkeypatch.delattr(ToneModel, "train")
+    assert np.array_equal(ToneModel.cached(LINE).svr.weights, first.svr.weights)

@@ -1,0 +1,208 @@
+"""Real Qt, offscreen; and real PortAudio wherever `card` is used."""
+
+import csv
+
+import numpy as np
+import pytest
+import soundfile
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
+
+from rtdoa.arrays.calibration import active_calibration
+from rtdoa.arrays.files import write_array_file
+from rtdoa.calibrate.signal import cycle
+from rtdoa.gui.preferences import Preferences
+from rtdoa.gui.wizard import RESULT, Wizard
+from rtdoa.outputs.lines import CsvWriter
+from rtdoa.simulate.demo import DEVICE_NAME
+from rtdoa.simulate.scene import Emitter
+from tests import soundcard
+from tests.calibrate.takes import take
+from tests.helpers import LINE, RATE_HZ, RING, USB, scene, sound, talker, usb_talker, write_session
+
+
+def shows(window, azimuth_deg):
+    """As the user reads it, from the table."""
+    table = window.instrument.table
+    return any(abs(float(table.item(row, 1).text().rstrip("°")) - azimuth_deg) < 5 for row in range(table.rowCount()))
+
+
+def dialog(window):
+    return next((child for child in window.findChildren(QDialog) if child.isVisible()), None)
+
+
+def choose(box, text):
+    box.setCurrentText(text)
+    box.activated.emit(box.currentIndex())
+
+
+def click_at(qtbot, window, azimuth_deg):
+    polar = window.instrument.polar
+    qtbot.mouseClick(polar, Qt.MouseButton.LeftButton, pos=polar.point(azimuth_deg, 0.8).toPoint())
+
+
+def drop(window, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(path)])
+    window.dropEvent(
+        QDropEvent(
+            QPointF(9, 9), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+        )
+    )
+
+
+def test_finds_the_array_shows_the_bearing_and_survives_unplugging(card, window, until):
+    window.desk.open_any()
+    until(lambda: window.desk.live and window.desk.live.now_s)
+    assert (window.pickers.input.currentText(), window.pickers.array.currentText()) == (soundcard.NAME, USB.name)
+    card.play(usb_talker(225, 8))
+    until(lambda: shows(window, 225))
+    assert "latency" in window.status.health.text()
+    card.unplug()
+    until(lambda: "unplugged" in window.banner.text())
+    assert window.instrument.table.rowCount() == 0
+    card.plug_in()
+    card.play(usb_talker(40, 8))
+    until(lambda: shows(window, 40) and not window.banner.isVisible())
+    assert "drops 0" not in window.status.health.text()
+
+
+def test_with_no_array_it_opens_the_demo_and_says_so(window, until):
+    from rtdoa.audio.devices import rescan
+
+    rescan()
+    window.desk.open_any()
+    until(lambda: shows(window, 40))
+    assert window.pickers.input.currentText() == DEVICE_NAME
+    assert "Plug an array in" in window.banner.text()
+
+
+def test_records_marks_and_replays(window, until):
+    window.desk.open_input(DEVICE_NAME)
+    until(lambda: window.desk.live)
+    window.record.trigger()
+    until(lambda: window.desk.recorder and window.desk.recorder.recorded_s > 1)
+    assert not window.pickers.input.isEnabled()
+    window.marker.trigger()
+    dialog(window).findChild(QLineEdit).setText("<b>door</b>")
+    dialog(window).accept()
+    window.record.trigger()
+    until(lambda: window.desk.last_session)
+    drop(window, window.desk.last_session)
+    until(lambda: window.desk.player and shows(window, 40))
+    assert [marker.text for marker in window.desk.player.recording.markers] == ["<b>door</b>"]
+
+
+def test_replay_seeks_loops_and_analyses_again(window, until, qtbot, tmp_path):
+    drop(window, write_session(tmp_path / "s", RING, np.r_[talker(RING, 30, 3), talker(RING, 200, 3)]))
+    until(lambda: window.desk.player)
+    player, overview = window.desk.player, window.transport.overview
+    window.play.trigger()
+    until(lambda: overview.width() > 300)
+    qtbot.wait(50)
+    at = overview.mapFromScene(overview.getViewBox().mapViewToScene(QPointF(5, 100)))
+    qtbot.mouseClick(overview.viewport(), Qt.MouseButton.LeftButton, pos=at)
+    until(lambda: shows(window, 200))
+    assert (player.playing, player.now_s) == (False, pytest.approx(5, abs=0.1))
+    choose(window.pickers.mode, "srp")
+    until(lambda: "analysed anew" in window.status.health.text() and shows(window, 200))
+    window.loop.trigger()
+    window.transport.speed.setCurrentText("4×")
+    window.play.trigger()
+    until(lambda: player.now_s < 3 and shows(window, 30))
+
+
+def test_a_dropped_file_asks_for_its_array_and_a_bad_one_says_why(window, until, tmp_path):
+    soundfile.write(tmp_path / "a.flac", usb_talker(290, 2), RATE_HZ)
+    (tmp_path / "<i>.wav").write_text("text")
+    for name, outcome in [
+        ("<i>.wav", lambda: "<i>.wav cannot be read" in window.banner.text()),
+        ("a.flac", lambda: shows(window, 290)),
+    ]:
+        drop(window, tmp_path / name)
+        dialog(window).findChild(QComboBox).setCurrentText(USB.name)
+        dialog(window).accept()
+        until(outcome)
+    assert window.banner.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_tone_mode_shows_its_fit_on_a_half_circle_at_1024_by_600(window, until, tmp_path):
+    soundfile.write(
+        tmp_path / "t.wav", scene(LINE, Emitter(sound("tone", 6, on=[(0.2, 6)], frequency_hz=2000), 65)), RATE_HZ
+    )
+    write_array_file(tmp_path / "t.toml", LINE)
+    window.desk.preferences.mode = "tone"
+    drop(window, tmp_path / "t.wav")
+    until(lambda: shows(window, 65) and window.instrument.tone.bars[0].isVisible())
+    assert len(window.instrument.tone.bars[0].opts["height"]) == 6
+    assert window.instrument.polar.sector_deg == (0, 180)
+    assert window.minimumSizeHint().width() <= 1024
+    assert window.minimumSizeHint().height() <= 560  # leaves room for the title bar
+
+
+def test_exports(window, until, tmp_path, monkeypatch):
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda _parent, _title, name, *_: (str(tmp_path / name), ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    drop(window, write_session(tmp_path / "s", RING, talker(RING, 30, 2)))
+    until(lambda: window.desk.player)
+    window.exports.picture(window.instrument)
+    window.exports.reports("b.csv", CsvWriter)
+    window.exports.stretch((0.5, 1.5))
+    window.exports.sources()
+    until(lambda: "Wrote 1 source" in window.banner.text())
+    assert (tmp_path / "bearings.png").read_bytes().startswith(b"\x89PNG")
+    assert float(list(csv.DictReader((tmp_path / "b.csv").open()))[-1]["azimuth"]) == pytest.approx(30, abs=4)
+    assert [soundfile.info(tmp_path / name).duration for name in ("stretch.wav", "source-1.flac")] == [1, 2]
+
+
+def test_live_listening_is_muted_until_headphones_are_confirmed(card, window, until, qtbot, tmp_path):
+    window.desk.open_any()
+    until(lambda: window.desk.live and window.desk.live.now_s)
+    card.record_speakers(tmp_path / "heard")
+    card.play(usb_talker(130, 12))
+    until(lambda: shows(window, 130))
+    click_at(qtbot, window, 131)
+    assert window.desk.live.listener.target.id > 0
+    qtbot.wait(500)
+    assert not np.fromfile(tmp_path / "heard", np.float32).any()
+    dialog(window).accept()
+    until(lambda: np.abs(np.fromfile(tmp_path / "heard", np.float32)).max() > 0.02)
+    click_at(qtbot, window, 300)
+    assert window.desk.live.listener.target.azimuth == pytest.approx(300, abs=1)
+
+
+def test_settings_are_remembered(window, until):
+    window.desk.open_input(DEVICE_NAME)
+    until(lambda: window.desk.live)
+    choose(window.pickers.mode, "music")
+    window.pickers.sensitivity.setValue(70)
+    next(action for action in window.menuBar().actions()[-1].menu().actions()).trigger()
+    window.close()
+    remembered = Preferences.load()
+    assert (remembered.mode, remembered.sensitivity, remembered.theme) == ("music", 0.7, "light")
+
+
+def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp_path):
+    window.desk.open_any()
+    until(lambda: window.desk.live)
+    window.calibrate.trigger()
+    until(lambda: isinstance(dialog(window), Wizard))
+    wizard = dialog(window)
+    card.record_speakers(tmp_path / "played")
+    wizard.step.setValue(72)
+    wizard.start.click()
+    for asked_deg, turned_deg, cause in [
+        (0, 0, ""),
+        (72, 0, "not been turned"),
+        *((a, a, "") for a in (72, 144, 216, 288)),
+    ]:
+        until(lambda a=asked_deg: wizard.heading.text() == f"Turn to {a}°")
+        card.play(np.pad(take(USB, turned_deg, cycle(RATE_HZ)[: RATE_HZ * 3 // 2]), [(0, 0), (0, 1)]))
+        until(lambda c=cause: c in wizard.message.text())
+    until(lambda: wizard.pages.currentIndex() == RESULT, 40)
+    assert wizard.calibration.after_deg < 0.5 * wizard.calibration.before_deg
+    assert window.desk.live.setup.calibration is wizard.calibration
+    assert active_calibration(USB, soundcard.NAME).created == wizard.calibration.created
+    assert np.abs(np.fromfile(tmp_path / "played", np.float32)).max() > 0.3
+    wizard.close()

@@ -1,0 +1,95 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rtdoa import Calibration, NarrowbandLocalizer, RtdoaError, Setup, load_array
+from rtdoa.calibrate.takes import Run
+from rtdoa.sessions.export import export_stretch
+from rtdoa.sessions.recording import Recording
+from rtdoa.sessions.writer import SessionWriter
+from rtdoa.simulate.scene import Emitter
+from tests.helpers import RATE_HZ, RING, integers, run, scene, sound, talker, write_session
+
+STORED = Path(__file__).parent.parent / "stored" / "1"
+
+
+@given(
+    pieces=st.lists(st.tuples(st.sampled_from([0, 1, 300]), st.integers(1, 200)), min_size=1, max_size=8),
+    start=st.integers(-50, 900),
+)
+def test_any_stretch_reads_back_at_its_true_time(tmp_path_factory, pieces, start):
+    writer = SessionWriter(tmp_path_factory.mktemp("s"), "test", RATE_HZ, 6, Setup(RING))
+    expected = np.zeros(5000, np.int32)
+    for lost, count in pieces:
+        times = writer.position + lost + np.arange(count, dtype=np.int32)
+        expected[times + 50] = times + 1
+        writer.write(lost, np.tile(times[:, None] + 1, 6))
+    writer.close("")
+    assert np.array_equal(
+        Recording.of_session(writer.folder).read(start, start + 700, "int32")[:, 5], expected[start + 50 :][:700]
+    )
+
+
+def test_a_line_cut_by_a_crash_is_left_out(tmp_path):
+    folder = write_session(tmp_path / "s", RING, talker(RING, 10, 1))
+    for name in ("reports.jsonl", "events.jsonl"):
+        (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    recording = Recording.of_session(folder)
+    assert (len(recording.stored_reports()), "cut off" in recording.ending) == (19, True)
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    header = write_session(tmp_path / "s", RING, talker(RING, 10, 0.5)) / "session.json"
+    header.write_text(header.read_text().replace('"version":1', '"version":2'))
+    with pytest.raises(RtdoaError, match="newer"):
+        Recording.of_session(header.parent)
+
+
+def test_a_nearly_full_disk_stops_the_writer_with_room_to_say_so(tmp_path, monkeypatch):
+    writer = SessionWriter(tmp_path / "s", "test", RATE_HZ, 6, Setup(RING))
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(OSError, match="full"):
+        writer.write(0, np.zeros((10, 6), np.int32))
+
+
+def test_analysing_again_leaves_the_session_alone(tmp_path):
+    folder = write_session(tmp_path / "s", RING, talker(RING, 10, 1))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert run("replay", folder, "--json", "--mode", "srp").stdout != run("replay", folder, "--json").stdout != ""
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_stretch_is_exported_sample_for_sample(tmp_path):
+    audio = talker(RING, 10, 1)
+    export_stretch(Recording.of_session(write_session(tmp_path / "s", RING, audio)), 0.25, 0.5, tmp_path / "cut.wav")
+    assert np.array_equal(soundfile.read(tmp_path / "cut.wav", dtype="int32")[0], integers(audio)[4000:8000])
+
+
+def test_each_source_gets_a_file_in_step_with_the_recording(tmp_path):
+    talkers = [Emitter(sound("speech", 5, seed=a, on=[(a / 400, 5)]), a) for a in (40, 170)]
+    images = [scene(RING, emitter, snr_db=40) for emitter in talkers]
+    result = run("separate", write_session(tmp_path / "s", RING, sum(images)), "--out", tmp_path / "out")
+    assert result.stdout.count(".flac") == 2
+    for own, path in enumerate(sorted((tmp_path / "out").iterdir())):
+        shares = np.linalg.lstsq(np.transpose([image[:, 0] for image in images]), soundfile.read(path)[0])[0]
+        assert shares[own] > 0.4
+        assert 20 * np.log10(abs(shares[own] / shares[1 - own])) > 10
+
+
+def test_what_version_1_stored_still_opens():
+    recording = Recording.of_session(STORED / "session")
+    assert (recording.samples, recording.markers[0].text, recording.gaps[0].lost) == (5600, "door", 800)
+    assert [change.setup.mode for change in recording.changes] == ["multi", "srp"]
+    assert recording.stored_reports()[-1].sources[0].azimuth == pytest.approx(60, abs=5)
+    assert [r for batch in recording.analyse() for r in batch][-1].sources[0].azimuth == pytest.approx(60, abs=5)
+    calibration, array = Calibration.load(STORED / "calibration.json"), load_array(STORED / "array.toml")
+    assert calibration.helps
+    assert calibration.apply(array).steering(np.array([1000.0]), np.eye(3)[:1]).shape == (1, 1, 4)
+    assert Run.open(STORED / "run").remaining_deg == [0, 30, 60, 90, 120, 150, 180]
+    assert NarrowbandLocalizer().elements == 16

@@ -1,0 +1,83 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rtdoa import Localizer, NarrowbandLocalizer, RtdoaError, Setup
+from rtdoa.dsp.snapshots import covariance_planes, ideal_covariance
+from rtdoa.estimators.models import open_model, shipped
+from rtdoa.training import recipes, trainer
+from rtdoa.training.contrastive import supervised_contrastive_loss
+from rtdoa.training.live import LiveTask, mirrored
+from rtdoa.training.narrowband import NarrowbandNetwork, NarrowbandTask
+from rtdoa.training.recipes import Recipe
+from rtdoa.training.trainer import Schedule
+from tests.helpers import RATE_HZ, RING, talker
+
+SHORT = Schedule(seed=1, pretraining_steps=2, training_steps=3, batch=4, learning_rate=1e-3)
+
+
+def quiet(*_):
+    pass
+
+
+def weights(checkpoint):
+    return torch.load(checkpoint, weights_only=True)["network"]
+
+
+def test_the_contrastive_loss_is_equation_5():
+    features, classes = torch.tensor([[1.0, 0], [0.6, 0.8], [0, 1], [-1, 0], [0, -1]]), [0, 0, 0, 1, 1]
+    scores = torch.exp(features @ features.T / 0.5).tolist()
+    terms = [
+        np.mean([row[p] for p in range(5) if p != i and classes[p] == classes[i]]) / (sum(row) - row[i])
+        for i, row in enumerate(scores)
+    ]
+    expected = -np.mean([math.log(term) for term in terms])
+    assert supervised_contrastive_loss(features, torch.tensor(classes), 0.5).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_networks_keep_their_size_limits():
+    assert sum(p.numel() for p in NarrowbandNetwork(16).parameters()) <= 1_750_000
+    assert shipped("live.onnx").stat().st_size < 2_000_000
+    assert all(recipes.read_recipe(name).schedule.pretraining_steps for name in ("live", "narrowband"))
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
+    def crash(what, done, _):
+        if what.startswith("Training") and done == 1:
+            raise KeyboardInterrupt
+
+    def run(name, progress, schedule=SHORT):
+        torch.manual_seed(0)
+        trainer.train(NarrowbandTask(16, "cpu"), schedule, tmp_path / name, progress)
+
+    monkeypatch.setattr(trainer, "CHECKPOINT_EVERY_S", 0)
+    run("whole", quiet)
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", crash)
+    run("broken", quiet)
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+    with pytest.raises(RtdoaError, match="another recipe"):
+        run("whole", quiet, Schedule(2, 2, 3, 4, 1e-3))
+
+
+@pytest.mark.parametrize("elements", [8, 24])
+def test_a_narrowband_network_for_another_line_matches_torch(tmp_path, elements):
+    path = recipes.train_narrowband(Recipe(SHORT), elements, tmp_path, "cpu", quiet)
+    network, covariance = NarrowbandNetwork(elements).eval(), ideal_covariance(np.array([20.0]), np.ones(1), elements)
+    network.load_state_dict(weights(path.with_suffix(".checkpoint")))
+    expected = torch.sigmoid(network(torch.from_numpy(covariance_planes(covariance[None]))))[0].detach()
+    assert NarrowbandLocalizer(path).locate(covariance, 100).spectrum == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+def test_the_live_recipe_runs_through_and_its_onnx_matches_torch(tmp_path):
+    path = recipes.train_live(Recipe(SHORT, arrays_per_shard=2), tmp_path, "cpu", quiet)
+    task, examples = LiveTask(None, None, "cpu"), np.load(next(tmp_path.rglob("scenes-*.npy")))
+    task.network.load_state_dict(weights(tmp_path / "live.checkpoint"))
+    session, inputs = open_model(path, "live")[0], task.inputs(examples[:1])
+    outputs = session.run(None, {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)})
+    for ours, theirs in zip(outputs, task.network(*inputs), strict=True):
+        np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    assert np.array_equal(mirrored(mirrored(examples))["maps"], examples["maps"])
+    assert len(Localizer(Setup(RING, model=str(path)), RATE_HZ).process(talker(RING, 0, 1))) == 20
