@@ -26,7 +26,7 @@ class LossWatch:
         if deficit_s - self._usual_s < TOLERANCE_S and not self._flagged:
             self._usual_s, self._least_s = min(deficit_s, self._usual_s + DRIFT * block_s), None
             return 0
-        if self._least_s is None or deficit_s < self._least_s - 0.01:
+        if self._least_s is None or deficit_s < self._least_s - block_s / 4:
             self._least_s, self._steady_s = deficit_s, 0.0
         self._least_s = min(self._least_s, deficit_s)
         self._steady_s += block_s

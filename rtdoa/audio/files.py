@@ -12,6 +12,7 @@ from rtdoa.errors import RtdoaError
 
 BLOCK_FRAMES = 1 << 16
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put a size at least this large in the header
+_UNENDED = "Ogg: Junk after the last page"
 _OVERSTATED = re.compile(r"^\s*(?:data|SSND|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 
 
@@ -39,7 +40,10 @@ class AudioFile:
                 shapes.add((file.samplerate, file.frames))
                 self.rate_hz, self.frames, self.subtype = file.samplerate, file.frames, file.subtype
                 sizes = [(int(said), int(real)) for said, real in _OVERSTATED.findall(file.extra_info)]
-                if any(real + 8 < said and not UNKNOWN_BYTES <= said < 1 << 32 for said, real in sizes):
+                if (
+                    any(real + 8 < said and not UNKNOWN_BYTES <= said < 1 << 32 for said, real in sizes)
+                    or _UNENDED in file.extra_info
+                ):
                     self._cut_short = path
         if len(shapes) > 1:
             found = ", ".join(f"{frames} samples at {rate_hz} Hz" for rate_hz, frames in sorted(shapes))

@@ -16,6 +16,7 @@ RATE_HZ, WINDOW, HOP = 16_000, 96, 16
 BINS = np.arange(1, 47)
 BIN_HZ = BINS * RATE_HZ / WINDOW
 GUARD_FRAMES, PAST_FRAMES = 4, 30  # an onset is held against what came 4 to 34 ms before it
+EDGE = 32  # samples at each end, where the cut itself would pass for an onset
 ONSET_DB = (9.0, 30.0)  # a rise counts from the first, and no more past the second
 SEARCH_STEP_DEG = 1.0
 
@@ -28,7 +29,7 @@ class DirectPath:
 
     @property
     def usable(self) -> bool:
-        return bool(self.weights.max() > 0.1)
+        return bool(self.weights.max() > 0.3)
 
 
 def measure(audio: np.ndarray, rate_hz: int) -> DirectPath:
@@ -40,14 +41,17 @@ def measure(audio: np.ndarray, rate_hz: int) -> DirectPath:
 def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
     """Short windows just after each sharp rise in level hold the direct sound and little else."""
     audio = soxr.resample((audio - audio.mean(axis=1, keepdims=True)).T, rate_hz, RATE_HZ).T
-    audio = np.pad(audio / (np.abs(audio).max(initial=0) + 1e-30), [(0, 0), (0, WINDOW + HOP * PAST_FRAMES)])
+    if audio.shape[1] < 2 * EDGE + WINDOW + HOP * PAST_FRAMES:
+        audio = np.zeros((len(audio), RATE_HZ))
+    audio = audio[:, EDGE:-EDGE] / (np.abs(audio).max() + 1e-30)
     frames = np.lib.stride_tricks.sliding_window_view(audio.astype(np.float32), WINDOW, axis=1)[:, ::HOP]
     spectra = scipy.fft.rfft(frames * np.hanning(WINDOW + 1)[:-1].astype(np.float32))[
         ..., BINS
     ].T  # (bins, frames, mics)
     power = np.square(np.abs(spectra)).mean(axis=2)
     past = scipy.ndimage.maximum_filter1d(power, PAST_FRAMES, axis=1, origin=(PAST_FRAMES - 1) // 2, mode="nearest")
-    past = np.pad(past, [(0, 0), (GUARD_FRAMES, 0)], constant_values=np.inf)[:, :-GUARD_FRAMES]
+    past = np.roll(past, GUARD_FRAMES, axis=1)
+    past[:, : 3 * GUARD_FRAMES] = np.inf  # too little has been heard to judge by
     # Far below the strongest sound, a rise is only leakage or rounding.
     floor = 1e-3 * power.max(axis=0) + 1e-4 * power.max(axis=1, keepdims=True) + 1e-6 * power.max() + 1e-30
     rise_db = 10 * np.log10(power / (past + floor) + 1e-9)

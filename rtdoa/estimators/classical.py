@@ -25,6 +25,9 @@ class SteeredEstimator(ABC):
 
     def __init__(self, grid: DirectionGrid, rate_hz: int) -> None:
         self.step, self._grid = step_samples(rate_hz), grid
+        # To a line, diffuse noise is a broad swell at broadside, which must not open the gate.
+        swell = np.cos(np.deg2rad(CELL_DEG * np.arange(CELLS)) * [[2], [4]]) / np.sqrt(CELLS / 2)
+        self._diffuse = swell * (not grid.circular)
         self._average = np.zeros((len(grid.rings_deg), CELLS))
 
     def restart(self) -> None:
@@ -41,7 +44,8 @@ class SteeredEstimator(ABC):
         height = maps.max(axis=1)
         height -= height.mean(axis=1, keepdims=True)
         top = height.max(axis=1, keepdims=True) + TINY
-        odds = (top / self.EVEN_ODDS) ** 4
+        standing_out = (height - height @ self._diffuse.T @ self._diffuse).max(axis=1, keepdims=True)
+        odds = (standing_out / self.EVEN_ODDS) ** 4
         # These modes cannot tell a strong reflection from a source, so they never claim certainty.
         confidence = 0.9 * odds / (0.8 + odds) * np.clip((height / top - SIDELOBE) / (1 - SIDELOBE), 0, 1)
         steps, cells = grid.peaks(confidence, CANDIDATE_CONFIDENCE)

@@ -29,6 +29,7 @@ class _Tone:
     power: float
     onset: Detection | None
     response: np.ndarray
+    share: float = 1.0  # of all the power, of late
     drift: Drift = field(default_factory=lambda: Drift(STEP_S))
 
 
@@ -59,7 +60,8 @@ class HeldTones:
                 tone.power = 0.98 * tone.power + 0.02 * min(float(now[at]), 4 * tone.power)
                 if tone.onset and tone.drift.moved(response[at // 2]):
                     tone.onset = None
-                if held := tone.onset or self._guess(tone, now[at - 2 : at + 3].sum() / now.sum(), detections[step]):
+                tone.share = min(float(now[at - 2 : at + 3].sum() / now.sum()), tone.share + STEP_S)
+                if held := tone.onset or self._guess(tone):
                     self._add(held, confidence[step], detections[step])
 
     def _owner(self, detections: list[Detection], before: np.ndarray, response: np.ndarray) -> Detection | None:
@@ -74,20 +76,19 @@ class HeldTones:
             return None
         return replace(best, ring_profile=[0.01 * value for value in best.ring_profile], audible=True)
 
-    def _guess(self, tone: _Tone, power_share: float, detections: list[Detection]) -> Detection | None:
+    def _guess(self, tone: _Tone) -> Detection | None:
         """A tone with no onset is shown, with low confidence, only when it is what fills the room."""
         best = tone.response.max(axis=0)
         cell = int(best[: self._grid.reported_cells].argmax())
-        if power_share < 0.5 or any(detection.confidence > 0.5 for detection in detections) or best[cell] < 0.15:
+        if tone.share < 0.6 or best[cell] < 0.15:
             return None
         azimuth_deg = self._grid.azimuths_deg[cell] + CELL_DEG * vertex_offsets(best, circular=True)[cell]
         azimuth_deg = float(self._grid.array.fold_deg(azimuth_deg))
         return Detection(azimuth_deg, UNHEARD_CONFIDENCE, tone.response[:, cell].tolist(), audible=True)
 
     def _add(self, held: Detection, confidence: np.ndarray, detections: list[Detection]) -> None:
-        near = [d for d in detections if abs(wrap_deg(d.azimuth_deg - held.azimuth_deg)) < 2 * CELL_DEG]
-        strongest = max(d.confidence for d in [held, *near])
-        detections[:] = [d for d in detections if d not in near] + [replace(held, confidence=strongest)]
+        detections[:] = [d for d in detections if abs(wrap_deg(d.azimuth_deg - held.azimuth_deg)) > 2 * CELL_DEG]
+        detections.append(held)
         away = wrap_deg(self._grid.azimuths_deg - held.azimuth_deg) / CELL_DEG
         np.maximum(confidence, held.confidence * np.exp(-0.3 * away**2), out=confidence)
 

@@ -1,9 +1,11 @@
 """Runs the window."""
 
+import os
 import signal
+import sys
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from rtdoa.engine.base import Engine
@@ -14,9 +16,19 @@ from rtdoa.gui.window import MainWindow
 from rtdoa.simulate.demo import DemoScene
 
 
+def _starting(kind: QtMsgType, _context: object, _text: str) -> None:
+    """Qt aborts the process when it cannot reach the display, with no exception to catch."""
+    if kind == QtMsgType.QtFatalMsg:
+        advice = "Check DISPLAY, and the libraries in scripts/system-packages; --json needs no window."
+        print(f"rtdoa: Qt cannot open the display. {advice}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
 def show(engine: Engine | None = None, *, record: Path | None = None, scene: DemoScene | None = None) -> None:
     """Shows `engine`, or the array that it finds, until the window closes."""
+    qInstallMessageHandler(_starting)
     application = QApplication(["rtdoa"])
+    qInstallMessageHandler(None)
     window = MainWindow(Desk(Preferences.load()))
     for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
         signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))

@@ -11,7 +11,7 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.gui.theme import Theme
 
-MARGIN_PX = 40
+MARGIN_PX = 46
 HUB = 0.24  # of the radius; the microphones are drawn inside it
 
 

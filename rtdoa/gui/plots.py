@@ -30,9 +30,9 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         self.disableAutoRange()
         self.setToolTip(tip)
-        self.setMinimumHeight(100)
+        self.setMinimumHeight(80)
         self.setAcceptDrops(False)  # so that a dropped file reaches the window
-        self.getPlotItem().setContentsMargins(4, 10, 16, 2)
+        self.getPlotItem().setContentsMargins(4, 10, 20, 2)
         self.getAxis("left").setWidth(50)
 
     def set_theme(self, theme: Theme) -> None:
@@ -42,6 +42,7 @@ class Plot(pg.PlotWidget):
             axis.setPen(theme.grid)
             axis.setTextPen(theme.dim)
             axis.enableAutoSIPrefix(False)
+            axis.setStyle(hideOverlappingLabels=False)  # or the labels at both ends are lost
             axis.setCacheMode(axis.CacheMode.DeviceCoordinateCache)
             if side in self._labels:
                 axis.setLabel(self._labels[side], color=theme.dim)

@@ -34,7 +34,7 @@ class SourceTable(QTableWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setFrameShape(self.Shape.NoFrame)
         self.setShowGrid(False)
-        self.setMinimumSize(330, 110)
+        self.setMinimumSize(330, 100)
         self.cellPressed.connect(lambda row, _column: self.picked.emit(self.sources[row]))
 
     def show_sources(self, sources: list[Source], empty_text: str) -> None:

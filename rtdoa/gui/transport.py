@@ -35,7 +35,7 @@ class Transport(QWidget):
     def __init__(self, play: QAction, loop: QAction, select: QAction) -> None:
         super().__init__()
         self.player: Player | None = None
-        self.jobs = Jobs()
+        self.jobs, self._selecting = Jobs(), select
         self._pictured: tuple[History | None, int, bool] = (None, 0, False)
         self._marks: list[Any] = []
         self.overview = BearingPicture(
@@ -70,6 +70,8 @@ class Transport(QWidget):
         layout.setColumnStretch(2, 1)
 
     def attach(self, player: Player | None, theme: Theme) -> None:
+        if player is not self.player:
+            self._selecting.setChecked(False)
         self.player = player
         self.setVisible(player is not None)
         for mark in self._marks:

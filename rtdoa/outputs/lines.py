@@ -12,7 +12,7 @@ from rtdoa.report import Report, Source
 class _Line(msgspec.Struct, omit_defaults=True):
     time: float
     sources: list[Source]
-    gap: float = 0.0
+    gap: float | None = None
     file: str | None = None
 
 
@@ -22,7 +22,7 @@ class JsonWriter:
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
         self._stream.write(
-            self._encoder.encode_lines([_Line(r.time, r.sources, r.gap, file) for r in reports]).decode()
+            self._encoder.encode_lines([_Line(r.time, r.sources, r.gap or None, file) for r in reports]).decode()
         )
         self._stream.flush()
 

@@ -46,8 +46,8 @@ def export_sources(
         with soundfile.SoundFile(path, "x", recording.rate_hz, 1, "PCM_24") as file:
             for position, sound in _follow(recording, key, heard[key]):
                 progress(done, len(paths))
-                while file.tell() < position:
-                    file.write(np.zeros(min(position - file.tell(), BLOCK_FRAMES), np.float32))
+                while file.frames < position:
+                    file.write(np.zeros(min(position - file.frames, BLOCK_FRAMES), np.float32))
                 file.write(np.clip(sound, -1, 1))
     return list(paths.values())
 

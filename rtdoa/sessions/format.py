@@ -50,15 +50,17 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     time: float
     sources: list[Source]
     spectrum: bytes  # 0 to 255
-    gap: float = 0.0
+    gap: float | None = None
 
     @classmethod
     def of(cls, report: Report, start_s: float) -> "StoredReport":
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
-        return cls(round(report.time - start_s, 6), report.sources, spectrum, report.gap)
+        return cls(round(report.time - start_s, 6), report.sources, spectrum, report.gap or None)
 
     def report(self) -> Report:
-        return Report(self.time, self.sources, self.gap, np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255))
+        return Report(
+            self.time, self.sources, self.gap or 0.0, np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
+        )
 
 
 def read_lines(path: Path, kind: type[Line]) -> list[Line]:

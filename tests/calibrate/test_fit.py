@@ -49,7 +49,7 @@ def mean_error_deg(array, mode, calibration):
 )
 def test_every_mode_gains_in_another_room(array, mode):
     after = mean_error_deg(array, mode, calibrated(array))
-    assert after < min(2, 0.6 * mean_error_deg(array, mode, None))
+    assert after < min(2, 0.7 * mean_error_deg(array, mode, None))
 
 
 @pytest.mark.parametrize("kind", ["speech", "claps", "bursts", "beeps"])

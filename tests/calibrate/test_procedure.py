@@ -27,7 +27,7 @@ from tests.helpers import LINE, RATE_HZ, RING, run, talker
         (lambda a: take(a, 38), "wrong way"),
         (lambda a: take(a, 52), "at about 52"),
         (lambda a: np.clip(40 * take(a, 42), -1, 1), "Clipping"),
-        (lambda a: take(a, 42, snr_db=-25), "Too quiet"),
+        (lambda a: 0.1 * take(a, 42, snr_db=-15), "Too quiet"),
         (lambda a: np.r_[take(a, 42)[:8000], take(a, 47)[8000:]], "moving"),
     ],
 )

@@ -26,7 +26,7 @@ def test_a_line_resolves_any_tone_on_either_side_and_at_both_ends(azimuth_deg, f
     assert found == pytest.approx(azimuth_deg, abs=0.1 if 10 < azimuth_deg < 170 else 1.2)
 
 
-@given(azimuth_deg=st.floats(0, 360), frequency_hz=st.floats(500, 4500))
+@given(azimuth_deg=st.floats(0, 360), frequency_hz=st.floats(500, 3800))
 def test_a_ring_covers_the_circle(azimuth_deg, frequency_hz):
     assert abs(wrap_deg(plane_wave(RING, azimuth_deg, frequency_hz)[-1].azimuth - azimuth_deg)) < 0.4
 

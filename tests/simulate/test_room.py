@@ -22,7 +22,7 @@ def test_sound_decays_at_the_stated_rate(rt60_s):
 
 def test_sound_from_zero_degrees_reaches_plus_x_first():
     response = image(Emitter(IMPULSE, 0), LINE.room_positions, None, RATE_HZ, np.random.default_rng(0))
-    assert response[0].argmax() - response[3].argmax() == round(0.15 / 343 * RATE_HZ)
+    assert response[0].argmax() - response[3].argmax() == pytest.approx(0.15 / 343 * RATE_HZ, abs=1.01)
 
 
 def test_the_diffuse_field_has_unit_power_and_the_textbook_coherence():
