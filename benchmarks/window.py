@@ -37,22 +37,17 @@ def frame(window):
 
 def frame_times(window, audio):
     feed = SimulatedFeed("16", 16, RATE_HZ, lambda at, count: audio.take(range(at, at + count), axis=0, mode="wrap"))
-    engine, every_s, new_s, counts = LiveEngine(feed, Setup(ARRAY)), [], [], []
+    engine, every_s, counts = LiveEngine(feed, Setup(ARRAY)), [], []
     engine.start()
     window.desk.adopt(engine, None)
     while engine.now_s < 14:
         shown, spent_s = window.instrument.polar.report, frame(window)
         if engine.now_s > 4:
             every_s.append(spent_s)
-            new_s += [spent_s] * (shown is not window.instrument.polar.report)
             counts.append(len(shown.sources))
         time.sleep(max(0, 1 / 62 - spent_s))
     yield [f"Frames a second, with 16 channels and {np.mean(counts):.1f} sources", len(every_s) / 10]
-    yield ["A frame, mean (ms)", 1e3 * np.mean(every_s)]
-    yield [
-        "A frame that draws a new report, median / 95 % (ms)",
-        "{:.1f} / {:.1f}".format(*np.quantile(new_s, [0.5, 0.95]) * 1e3),
-    ]
+    yield ["A frame, mean / 95 % (ms)", f"{1e3 * np.mean(every_s):.1f} / {1e3 * np.quantile(every_s, 0.95):.1f}"]
 
 
 def hour(window, audio, folder):
@@ -79,7 +74,7 @@ def hour(window, audio, folder):
     seeks_s = []
     for time_s in np.random.default_rng(0).uniform(30, 3500, 20):
         window.desk.player.seek(time_s)
-        seeks_s.append(frame(window))
+        seeks_s.append(sum(max(frame(window), 0.016) for _ in range(3)))
         assert abs(window.instrument.polar.report.time - time_s) < 0.2
     yield ["A seek, until drawn, worst of 20 (ms)", 1e3 * max(seeks_s)]
 

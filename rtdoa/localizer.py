@@ -72,6 +72,9 @@ class Setup:
 class Localizer:
     """However the audio is cut into blocks, the reports are the same, to rounding."""
 
+    setup: Setup
+    _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
+
     def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
         self.rate_hz = rate_hz
         self.position = position  # the index of the next sample to come
@@ -122,11 +125,11 @@ class Localizer:
         self._pending = np.zeros((len(setup.array), 0), np.float32)
 
     def _report(self, audio: np.ndarray, first: int) -> list[Report]:
-        step, reports = self._estimator.step, []
+        step, threshold, reports = self._estimator.step, self.setup.threshold, []
         for estimate in self._estimator.push(self._screened(audio, first)):
             first += step
             time_s = first / self.rate_hz
-            sources = self._tracker.update(time_s, estimate.detections, self.setup.threshold, self._grid.elevation_deg)
+            sources = self._tracker.update(time_s, estimate.detections, threshold, self._grid.elevation_deg)
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
             reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum))
         return reports

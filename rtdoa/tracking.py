@@ -15,7 +15,7 @@ KEEP_SHARE = 0.6  # of the threshold: a reported source stays down to this
 SPEED_S, COAST_S, ELEVATION_S = 0.7, 1.2, 0.6  # time constants
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Track:
     id: int
     azimuth_deg: float  # where it is expected now
@@ -37,7 +37,7 @@ class Tracker:
 
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
-        self._next_id, self._time_s = 1, 0.0
+        self._next_id, self._time_s, self._reported = 1, 0.0, 0
 
     def forget(self) -> None:
         self._tracks = []
@@ -64,6 +64,7 @@ class Tracker:
             elevation_deg = elevation_of(track.ring_profile)
             elevation_deg = None if elevation_deg is None else round(elevation_deg, 1) + 0.0
             sources[track.id] = Source(track.id, round(azimuth_deg % 360, 2) % 360, elevation_deg, round(confidence, 2))
+        self._reported = len(sources)
         for track in self._tracks:
             track.reported = track.id in sources
         return [sources[key] for key in sorted(sources)]
@@ -88,7 +89,7 @@ class Tracker:
         )
         matched: dict[int, _Track] = {}
         for _, index, _, track in candidates:
-            if index not in matched and all(track is not other for other in matched.values()):
+            if index not in matched and track not in matched.values():
                 matched[index] = track
         for index, detection in enumerate(detections):
             if strong[index] and index not in matched:
@@ -100,7 +101,7 @@ class Tracker:
 
     def _crossing(self, track: _Track, detection: Detection, detections: list[Detection]) -> _Track | None:
         """Another sounding track that is passing through `track`, and has no peak of its own."""
-        if not track.reported or self._time_s - track.seen_s > CROSSING_S:
+        if len(detections) >= self._reported or not track.reported or self._time_s - track.seen_s > CROSSING_S:
             return None
         for other in self._tracks:
             if (
@@ -121,7 +122,7 @@ class Tracker:
             return
         track.azimuth_deg += wrap_deg(detection.azimuth_deg - track.azimuth_deg)
         if track.reported:
-            track.trail_deg += (track.azimuth_deg - track.trail_deg) * min(1.0, elapsed_s / (SPEED_S + elapsed_s))
+            track.trail_deg += (track.azimuth_deg - track.trail_deg) * elapsed_s / (SPEED_S + elapsed_s)
             track.speed_deg_s = (track.azimuth_deg - track.trail_deg) / SPEED_S
         else:
             track.trail_deg = track.azimuth_deg - track.speed_deg_s * SPEED_S

@@ -1,5 +1,7 @@
 """The directions that an array is steered to."""
 
+import math
+
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
@@ -9,8 +11,8 @@ from rtdoa.report import SPECTRUM_AZIMUTHS_DEG
 
 CELLS = 72
 CELL_DEG = 360 / CELLS
-FLAT_RING_COSINES = np.array([1.0, 0.72, 0.44])  # a flat array resolves the cosine of elevation
-TALL_RINGS_DEG = np.array([-44.0, -22, 0, 22, 44, 66])
+RING_COSINE = 0.28  # a flat array resolves the cosine of elevation, so its three rings are even in that
+LOWEST_RING_DEG, RING_DEG = -44.0, 22.0  # for the six rings of an array with height
 
 
 class DirectionGrid:
@@ -24,9 +26,9 @@ class DirectionGrid:
         self._side = -1 if array.mounting == "ceiling" else 1
         self._tall = array.has_height
         if self._tall:
-            self.rings_deg = TALL_RINGS_DEG * self._side
+            self.rings_deg = (LOWEST_RING_DEG + RING_DEG * np.arange(6)) * self._side
         else:
-            self.rings_deg = np.rad2deg(np.arccos(FLAT_RING_COSINES[: 3 if self.circular else 1])) * self._side
+            self.rings_deg = np.rad2deg(np.arccos(1 - RING_COSINE * np.arange(3 if self.circular else 1))) * self._side
         shifts = wrap_deg(SPECTRUM_AZIMUTHS_DEG - self.azimuths_deg[:, None]) / CELL_DEG
         faced = np.abs(wrap_deg(array.fold_deg(SPECTRUM_AZIMUTHS_DEG) - SPECTRUM_AZIMUTHS_DEG)) < 1e-3
         self._to_report = (np.maximum(0, 1 - np.abs(shifts)) * faced).astype(np.float32)
@@ -49,13 +51,11 @@ class DirectionGrid:
         rings = len(profile)
         if rings == 1:
             return None
-        best = max(range(rings), key=profile.__getitem__)
+        best = profile.index(max(profile))
         middle = min(max(best, 1), rings - 2)
         before, at, after = profile[middle - 1 : middle + 2]
         curvature = before - 2 * at + after
         place = middle + 0.5 * (before - after) / curvature if curvature < 0 else best
         if self._tall:
-            elevation_deg = TALL_RINGS_DEG[0] + place * (TALL_RINGS_DEG[1] - TALL_RINGS_DEG[0])
-            return self._side * min(max(float(elevation_deg), -66.0), 88.0)
-        cosine = 1 + place * (FLAT_RING_COSINES[1] - 1)
-        return self._side * float(np.rad2deg(np.arccos(min(max(cosine, 0.1), 1.0))))
+            return self._side * min(max(LOWEST_RING_DEG + place * RING_DEG, LOWEST_RING_DEG - RING_DEG), 88.0)
+        return self._side * math.degrees(math.acos(min(max(1 - place * RING_COSINE, 0.1), 1.0)))

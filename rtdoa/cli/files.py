@@ -124,7 +124,7 @@ def _open(groups: list[list[Path]], array: str | None, choices: o.Choices) -> li
             session = Recording.of_session(paths[0])
             if setup is not None:
                 session = session.changed(array=setup.array, calibration=None)
-            changes = choices.changes(session.setup_at(0).array, session.header and session.header.device)
+            changes = choices.changes(session.setup_at(0).array, session.device)
             recordings.append(session.changed(**changes))
         elif setup is not None:
             recordings.append(Recording.of_files(paths, setup))

@@ -73,7 +73,8 @@ class Choices:
         return chosen
 
     def setup(self, array: MicArray, device: str | None) -> Setup:
-        setup = Setup(**{"array": array} | replace(self, calibration=self.calibration or "auto").changes(array, device))
+        changes = replace(self, calibration=self.calibration or "auto").changes(array, device)
+        setup = replace(Setup(array), **changes)
         if setup.calibration and not self.calibration:
             say(f"Using the calibration of {setup.calibration.created}; --calibration none leaves it out.")
         return setup

@@ -26,6 +26,7 @@ class Framer:
         self.frequencies_hz = self._bins * rate_hz / self._length
         low_hz, high_hz = band_hz or (0, np.inf)
         self.usable = (low_hz <= GRID_HZ) & (min(high_hz, 0.485 * rate_hz) >= GRID_HZ)
+        self._unusable = np.flatnonzero(~self.usable)
         self._history: np.ndarray | None = None
 
     def restart(self) -> None:
@@ -35,9 +36,11 @@ class Framer:
         """Whole steps of (microphones, samples) to spectra (microphones, frames, GRID_HZ), zero where not usable."""
         kept = self._length - self._hop
         joined = np.concatenate([audio[:, :kept] if self._history is None else self._history, audio], axis=1)
-        frames = np.lib.stride_tricks.sliding_window_view(joined, self._length, axis=1)[:, :: self._hop]
+        row, item = joined.strides
+        shape = len(joined), audio.shape[1] // self._hop, self._length
+        frames = np.lib.stride_tricks.as_strided(joined, shape, (row, item * self._hop, item))
         spectra = scipy.fft.rfft(frames * self._window).take(self._bins, axis=-1)
-        spectra[..., ~self.usable] = 0
+        spectra[..., self._unusable] = 0
         if self._history is None:  # the first frame reaches back before the stream, which would sound like an onset
             spectra[:, 0] = spectra[:, 1]
         self._history = joined[:, -kept:]

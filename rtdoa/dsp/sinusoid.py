@@ -30,7 +30,11 @@ def fit_sinusoids(frames: np.ndarray, rate_hz: int, band_hz: tuple[float, float]
         basis = np.stack([np.cos(phase), np.sin(phase), np.ones_like(phase)], axis=1)
         weights = np.linalg.solve((basis @ basis.mT).astype(float), basis @ centred.mT).mT.astype(np.float32)
         if refine:  # one Gauss-Newton step; about the frame's middle, frequency and phase are nearly independent
-            slope = (weights[..., 1::-1] * np.float32([1, -1])) @ basis[:, :2] * (2 * np.pi * time_s).astype(np.float32)
+            slope = (
+                (weights[..., 1::-1] * np.array([1, -1], np.float32))
+                @ basis[:, :2]
+                * (2 * np.pi * time_s).astype(np.float32)
+            )
             pull, stiffness = np.sum(slope * (centred - weights @ basis), axis=(1, 2)), np.sum(slope**2, axis=(1, 2))
             frequency_hz = frequency_hz + np.clip(pull / (stiffness + 1e-30), -10, 10)
     from_start = np.exp(2j * np.pi * frequency_hz[:, None] * time_s[0])

@@ -34,11 +34,12 @@ class Meter:
     """`push` is cheap, as it runs for every block; the rest is computed only when a window asks."""
 
     def __init__(self, rate_hz: int, channels: int) -> None:
-        self._rate_hz, self._time_s = rate_hz, 0.0
+        self._rate_hz, self._time_s, self.pushes = rate_hz, 0.0, 0
         self._newest = np.zeros((round(FRAME_S * rate_hz), channels), np.float32)
         self._clipped_s = np.full(channels, -np.inf)
 
     def push(self, block: np.ndarray) -> None:
+        self.pushes += 1
         self._time_s += len(block) / self._rate_hz
         self._newest = np.concatenate([self._newest[len(block) :], block[-len(self._newest) :]])
         if len(block) and np.abs(block).max() >= CLIPPING:

@@ -75,7 +75,7 @@ class SrpEstimator(SteeredEstimator):
         frames = self._framer.push(audio)
         weight = (frames.weight + 0.01) * self._emphasis * (frames.power[:, ::2] > 0)
         weight /= weight.sum(axis=1, keepdims=True) + TINY
-        return np.einsum("tf,tfra->tra", weight.astype(np.float32), frames.response)
+        return np.einsum("tf,rfta->tra", weight.astype(np.float32), frames.response)
 
 
 class MusicEstimator(SteeredEstimator):

@@ -45,10 +45,10 @@ class HeldTones:
         power, past = np.concatenate([self._power, frames.power]), np.concatenate([self._confidence, confidence])
         self._power, self._confidence = power[-PAST_STEPS:], past[-PAST_STEPS:]
         steady = _steady_peaks(power)
-        for step, any_steady in enumerate(steady.any(axis=1).tolist()):
+        for step, any_steady in enumerate(np.count_nonzero(steady, axis=1).tolist()):
             if not (any_steady or self._tones):
                 continue
-            now, response = frames.power[step], frames.response[step]
+            now, response = frames.power[step], frames.response[:, :, step].swapaxes(0, 1)
             self._tones = {at: tone for at, tone in self._tones.items() if now[at] * ENDING_FALL > tone.power}
             for at in np.flatnonzero(steady[step]).tolist():
                 if len(self._tones) < MAX_TONES and self._tones.keys().isdisjoint((at - 1, at, at + 1)):
@@ -104,6 +104,8 @@ def _steady_peaks(power: np.ndarray) -> np.ndarray:
     standing = counts[PAST_STEPS:] - counts[PAST_STEPS - STEADY_STEPS : -STEADY_STEPS] == STEADY_STEPS
     now = power[PAST_STEPS:]
     steady = np.zeros(now.shape, bool)
+    if not standing.any():
+        return steady
     top = (centre[PAST_STEPS:] >= now[:, _SIDE - 1 : -_SIDE - 1]) & (
         centre[PAST_STEPS:] > now[:, _SIDE + 1 : 1 - _SIDE]
     )

@@ -12,8 +12,8 @@ from rtdoa.estimators.held_tones import HeldTones
 from rtdoa.estimators.models import open_model, shipped
 from rtdoa.report import Estimate
 
-_AROUND = np.array([-1, 0, 1])
-_NEIGHBOURHOODS = (np.arange(CELLS)[:, None] + _AROUND) % CELLS
+_AROUND = np.array([[-1], [0], [1]])
+_NEIGHBOURHOODS = (np.arange(CELLS) + _AROUND) % CELLS
 _MIRROR = np.minimum(np.arange(CELLS), CELLS - np.arange(CELLS))
 
 
@@ -27,9 +27,9 @@ def read_cells(outputs: np.ndarray, circular: bool) -> tuple[np.ndarray, np.ndar
         )
     weights = probability[:, _NEIGHBOURHOODS] + 1e-9
     if not circular:  # at an end-fire, the mirror image would pull the mean on to the axis
-        weights[:, [0, CELLS // 2], [0, 2]] = 0
-    shifts = (weights * (offsets[:, _NEIGHBOURHOODS] + _AROUND)).sum(axis=2) / weights.sum(axis=2)
-    scores = (probability + probability[:, _NEIGHBOURHOODS].sum(axis=2)) / 3.22  # the sum for a sure source
+        weights[:, [0, 2], [0, CELLS // 2]] = 0
+    shifts = (weights * (offsets[:, _NEIGHBOURHOODS] + _AROUND)).sum(axis=1) / weights.sum(axis=1)
+    scores = (probability + probability[:, _NEIGHBOURHOODS].sum(axis=1)) / 3.22  # the sum for a sure source
     return scores, CELL_DEG * (np.arange(CELLS) + shifts)
 
 

@@ -102,7 +102,7 @@ class ToneEstimator:
         powers = np.square(np.abs(fit.phasors)).sum(axis=1) * (fit.purity > AUDIBLE)
         audible = np.flatnonzero(powers)
         readings = self._reader.read(fit.phasors[audible], fit.frequency_hz[audible]) if len(audible) else []
-        reading_at = dict(zip(audible, readings, strict=True))
+        reading_at = dict(zip(audible.tolist(), readings, strict=True))
         estimates = []
         for index, (frame, frequency_hz, power) in enumerate(zip(frames, fit.frequency_hz, powers, strict=True)):
             self._past.append((frame, frequency_hz, power))

@@ -147,8 +147,7 @@ class Desk(QObject):
     def choose_calibration(self, choice: str) -> None:
         if (engine := self.engine) is None:
             return
-        header = self.player.recording.header if self.player else None
-        device = engine.name if self.live else header and header.device
+        device = self.player.recording.device if self.player else engine.name
 
         def chosen() -> object:
             calibration = choose_calibration(choice, engine.setup.array, device)

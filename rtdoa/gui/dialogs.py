@@ -19,7 +19,6 @@ from PySide6.QtWidgets import (
 from rtdoa.arrays.geometry import MOUNTINGS
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
-from rtdoa.localizer import Setup
 
 MOUNTING_NAMES = ["Flat, face up", "On the ceiling, face down", "Upright, its front facing 90°"]
 
@@ -57,7 +56,10 @@ def ask(
     return dialog
 
 
-def ask_mounting(parent: QWidget, desk: Desk, setup: Setup) -> None:
+def ask_mounting(parent: QWidget, desk: Desk) -> None:
+    if desk.engine is None:
+        return
+    setup = desk.engine.setup
     mounting, turn = QComboBox(), number(-360, 360, setup.array.turn_deg, "°", 1)
     mounting.addItems(MOUNTING_NAMES)
     mounting.setCurrentIndex(list(MOUNTINGS).index(setup.array.mounting))
@@ -66,7 +68,10 @@ def ask_mounting(parent: QWidget, desk: Desk, setup: Setup) -> None:
     ask(parent, "Mounting", text, rows, lambda: desk.mount(list(MOUNTINGS)[mounting.currentIndex()], turn.value()))
 
 
-def ask_band(parent: QWidget, desk: Desk, setup: Setup) -> None:
+def ask_band(parent: QWidget, desk: Desk) -> None:
+    if desk.engine is None:
+        return
+    setup = desk.engine.setup
     limited = QCheckBox("Use only this band")
     limited.setChecked(setup.band_hz is not None)
     low, high = (number(0, 8000, edge_hz, " Hz") for edge_hz in setup.band_hz or (300, 4000))

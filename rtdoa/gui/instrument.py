@@ -1,5 +1,7 @@
 """All the plots together, drawn from an engine's newest state."""
 
+from itertools import cycle
+
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from rtdoa.engine.base import Engine
@@ -19,7 +21,9 @@ class Instrument(QWidget):
         self.polar, self.spectrum, self.timeline = PolarPlot(theme), SpectrumPlot(), Timeline()
         self.table, self.meters, self.tone = SourceTable(), LevelMeters(theme), TonePanel()
         self._look: tuple[Theme, Setup | None] | None = None
-        self._drawn: object = None
+        self._turns = cycle([self._draw_polar, self._draw_spectrum_and_table, self._draw_timeline_and_audio])
+        self._drawn: dict[object, object] = {}
+        self._truth_deg: list[float] = []
         bottom, right, whole = QHBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
         bottom.addWidget(self.table, 3)
         bottom.addWidget(self.meters, 2)
@@ -32,37 +36,40 @@ class Instrument(QWidget):
         whole.setContentsMargins(0, 0, 0, 0)
 
     def draw(self, engine: Engine | None, theme: Theme, truth_deg: list[float]) -> None:
-        """Cheap when nothing is new, so it can be called for every frame."""
+        """A report lasts three frames, so each frame draws a third of the plots, and none takes long."""
         setup = engine.setup if engine else None
         if self._look != (theme, setup):
             self._set_look(theme, setup)
-        if engine is None or setup is None:
-            self._show(Report(0, []), [], [], None, "Choose an input, or drop a recording here.")
-            self.meters.show_levels(None, ())
-            return
-        now_s, history, stalled = engine.now_s, engine.history, engine.stalled
-        report = Report(now_s, []) if stalled else history.at(now_s)  # a stale bearing would pass for a live one
-        state = history, report.time, engine.listener.target, stalled, self._look
-        if state == self._drawn:
-            return
-        self._drawn = state
-        hint = (
-            "No tone is sounding."
-            if setup.mode == "tone"
-            else "Nothing is sounding. Speak or clap, or raise the sensitivity."
-        )
-        self._show(report, history.between(now_s - TRAIL_S, now_s), truth_deg, engine, "No audio." if stalled else hint)
-        self.timeline.show_history(history, now_s)
-        self.meters.show_levels(None if stalled else engine.meter.levels(setup.array), setup.array.channels)
-        if setup.mode == "tone":
-            self.tone.show_view(None if stalled else engine.meter.tone(setup.array, setup.band_hz), engine.rate_hz)
+        heard = None if engine is None or engine.stalled else engine  # a stale bearing would pass for a live one
+        report = heard.history.at(heard.now_s) if heard else Report(0, [])
+        state = heard and (heard.history, heard.listener.target, heard.meter.pushes), report.time, self._look
+        turn, self._truth_deg = next(self._turns), truth_deg
+        if self._drawn.get(turn) != state:
+            self._drawn[turn] = state
+            turn(heard, report)
 
-    def _show(
-        self, report: Report, recent: list[Report], truth_deg: list[float], engine: Engine | None, hint: str
-    ) -> None:
-        self.polar.show_report(report, recent, truth_deg, engine.listener.target if engine else None)
+    def _draw_polar(self, engine: Engine | None, report: Report) -> None:
+        recent = engine.history.between(report.time - TRAIL_S, report.time) if engine else []
+        self.polar.show_report(report, recent, self._truth_deg, engine.listener.target if engine else None)
+
+    def _draw_spectrum_and_table(self, engine: Engine | None, report: Report) -> None:
+        hint = "Nothing is sounding. Speak or clap, or raise the sensitivity."
+        if engine is None:
+            hint = "No audio. Choose an input, or drop a recording here."
+        elif engine.setup.mode == "tone":
+            hint = "No tone with a clear bearing. Play one, or try a lower pitch."
         self.spectrum.show_report(report)
         self.table.show_sources(report.sources, hint)
+
+    def _draw_timeline_and_audio(self, engine: Engine | None, report: Report) -> None:
+        if engine is None:
+            self.meters.show_levels(None, ())
+            return
+        setup = engine.setup
+        self.timeline.show_history(engine.history, report.time)
+        self.meters.show_levels(engine.meter.levels(setup.array), setup.array.channels)
+        if setup.mode == "tone":
+            self.tone.show_view(engine.meter.tone(setup.array, setup.band_hz), engine.rate_hz)
 
     def _set_look(self, theme: Theme, setup: Setup | None) -> None:
         self._look, array = (theme, setup), setup.array if setup else None

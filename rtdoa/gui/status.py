@@ -13,7 +13,8 @@ class Banner(QLabel):
     """A lasting problem or, when there is none, the newest message, which a click dismisses."""
 
     def __init__(self) -> None:
-        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText, visible=False, toolTip="Click to dismiss.")
+        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.setToolTip("Click to dismiss.")
         self._message = ""
         self._theme: Theme | None = None
 

@@ -25,6 +25,11 @@ SKIP_S = 5
 
 
 class MainWindow(QMainWindow):
+    listen: QAction
+    play: QAction
+    loop: QAction
+    select: QAction
+
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.desk, self.theme = desk, THEMES.get(desk.preferences.theme, THEMES["dark"])
@@ -51,7 +56,7 @@ class MainWindow(QMainWindow):
         desk, engine = self.desk, self.desk.engine
         self.instrument.draw(engine, self.theme, desk.scene.truth_deg(engine.now_s) if desk.scene and engine else [])
         self.transport.draw()
-        self.banner.draw(engine and (engine.problem or engine.listener.problem), self.theme)
+        self.banner.draw((engine.problem or engine.listener.problem) if engine else None, self.theme)
         self.status.draw(desk)
         self.play.setText("Pause" if desk.player and desk.player.playing else "Play")
         self.listen.setChecked(engine is not None and not engine.listener.muted)
@@ -74,8 +79,8 @@ class MainWindow(QMainWindow):
         self.exports.close()
 
     def _lay_out(self) -> None:
-        self.setCentralWidget(QWidget())
-        bar, column = QHBoxLayout(), QVBoxLayout(self.centralWidget())
+        self.setCentralWidget(centre := QWidget())
+        bar, column = QHBoxLayout(), QVBoxLayout(centre)
         bar.addWidget(self.pickers, 1)
         for action in (self.listen, self.record):
             button = QToolButton()
@@ -109,16 +114,14 @@ class MainWindow(QMainWindow):
         file.addSeparator()
         _add(file, "Quit", "Ctrl+Q", self.close)
         self.calibrate = _add(array, "Calibrate…", "Ctrl+K", self._calibrate)
-        _add(array, "Mounting…", "Ctrl+U", lambda: desk.engine and dialogs.ask_mounting(self, desk, desk.engine.setup))
-        _add(
-            array, "Frequency band…", "Ctrl+B", lambda: desk.engine and dialogs.ask_band(self, desk, desk.engine.setup)
-        )
+        _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, desk))
+        _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, desk))
         self.listen = _add(
             sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction"
         )
         _add(sound, "Let go of the direction", "Esc", lambda: self._pick(None))
         sound.addSeparator()
-        self.play = _add(sound, "Play", "Space", lambda: desk.player and desk.player.play(not desk.player.playing))
+        self.play = _add(sound, "Play", "Space", self._play_or_pause)
         self.loop = _add(
             sound, "Loop", "L", lambda: setattr(desk.player, "looping", self.loop.isChecked()), "Start again at the end"
         )
@@ -159,6 +162,10 @@ class MainWindow(QMainWindow):
 
     def _choose_recordings(self) -> None:
         self.desk.preferences.recordings = self._folder("Folder for recordings") or self.desk.preferences.recordings
+
+    def _play_or_pause(self) -> None:
+        if player := self.desk.player:
+            player.play(not player.playing)
 
     def _skip(self, by_s: float) -> None:
         if player := self.desk.player:

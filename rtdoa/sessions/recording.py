@@ -61,6 +61,10 @@ class Recording:
         return self.audio.rate_hz
 
     @property
+    def device(self) -> str | None:
+        return self.header.device if self.header else None
+
+    @property
     def samples(self) -> int:
         return self.audio.frames + sum(gap.lost for gap in self.gaps)
 

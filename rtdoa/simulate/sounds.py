@@ -46,14 +46,14 @@ def speech(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     def syllable() -> tuple[np.ndarray, float]:
         length_s = rng.uniform(0.08, 0.3)
         gate = _gate(length_s, rng.uniform(0.008, 0.06), rng.uniform(0.03, 0.12), rate_hz)
-        cycles = np.cumsum(pitch_hz * np.linspace(*rng.uniform(0.8, 1.25, 2), len(gate))) / rate_hz
+        cycles = np.cumsum(pitch_hz * np.linspace(rng.uniform(0.8, 1.25), rng.uniform(0.8, 1.25), len(gate))) / rate_hz
         formants_hz = rng.uniform([280, 850, 2200, 3300], [850, 2300, 3100, 4500])[:, None]
         buzz = np.diff(cycles % 1, prepend=0) + 0.02 * rng.standard_normal(len(gate))
         vowel = gate * shaped(
             buzz, rate_hz, lambda f: (0.05 + (1 / np.hypot(1, (f - formants_hz) / 70)).sum(0)) / (1 + f / 500) ** tilt
         )
         hiss_gate, hiss_hz = _gate(rng.uniform(0.01, 0.11), log_uniform(rng, 0.001, 0.04), 0.02, rate_hz), 1500
-        hiss_hz += rng.integers(4500)
+        hiss_hz += int(rng.integers(4500))
         hiss = hiss_gate * shaped(
             rng.standard_normal(len(hiss_gate)), rate_hz, lambda f: 1 / np.hypot(1, f / 1500 - hiss_hz / 1500)
         )

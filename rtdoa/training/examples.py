@@ -165,7 +165,7 @@ class Studio:
         example["cells"] = self.grid.reported_cells
         for index, (emitter, kind) in enumerate(zip(emitters, kinds, strict=True)):
             example["azimuths_deg"][:, index] = self._azimuths_deg(emitter)
-            example["states"][:, index] = _states(emitter.signal, muted // STEP, kind)
+            example["states"][:, index] = _states(emitter.signal, int(muted) // STEP, kind)
         return example
 
     def _azimuths_deg(self, emitter: Emitter) -> np.ndarray:

@@ -31,7 +31,7 @@ def random_array(rng: np.random.Generator) -> MicArray:
     elif kind == "regular":
         points = _regular_layout(count, rng)
     else:
-        axes = {"flat": [1, 1, 0], "upright": [1, 0, 1], "solid": [1, 1, rng.uniform(0.25, 1)]}[kind]
+        axes = np.array({"flat": (1, 1, 0), "upright": (1, 0, 1), "solid": (1, 1, rng.uniform(0.25, 1))}[kind])
         candidates = rng.uniform(-1, 1, (count * rng.integers(1, 8), 3)) * axes * [1, rng.uniform(0.6, 1), 1]
         points = candidates[spread_out(candidates, count)]
     distances = np.linalg.norm(points[:, None] - points, axis=2)

@@ -61,7 +61,7 @@ def test_finds_the_array_shows_the_bearing_and_survives_unplugging(card, window,
     assert "latency" in window.status.health.text()
     card.unplug()
     until(lambda: "unplugged" in window.banner.text())
-    assert window.instrument.table.rowCount() == 0
+    until(lambda: window.instrument.table.rowCount() == 0)
     card.plug_in()
     card.play(usb_talker(40, 8))
     until(lambda: shows(window, 40) and not window.banner.isVisible())
