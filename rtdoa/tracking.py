@@ -1,43 +1,79 @@
-"""Gives detections ids that last through pauses and crossings."""
+"""Gives detections ids that last through pauses and crossings, and keeps ghosts from getting one."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from itertools import combinations
 
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.report import Detection, Source
 
-GATE_DEG = 16.0
-MERGE_DEG = 20.0  # two sources closer than this can show as one peak
-CROSSING_DEG_S, CROSSING_S = 9.0, 2.5  # the least closing speed that counts as crossing, and the longest it may take
+GATE_DEG, WIDEST_GATE_DEG = 16.0, 32.0
+MERGE_DEG = 22.0  # closer than this, two sources' peaks pull at each other or show as one
+CROSSING_DEG_S, CROSSING_S = 8.0, 3.0  # the least closing speed that counts as crossing, and the longest it may take
+SETTLED_S = 1.0  # a younger track's speed means little
 MEMORY_S = 10.5
-KEEP_SHARE = 0.6  # of the threshold: a reported source stays down to this
-SPEED_S, COAST_S, ELEVATION_S = 0.7, 1.2, 0.6  # time constants
+KEEP_SHARE = 0.6  # of the threshold: the strongest source stays down to this
+SECOND_ODDS = 2.0  # beside a stronger source, a peak is often its echo, so it needs these odds times the threshold's
+NOISE_DEG2, WANDER_DEG2_S3, SPEED_DEG2_S2 = 40.0, 12.0, 300.0  # the Kalman filter's variances
+ELEVATION_S = 0.8
 
 
-@dataclass(slots=True, eq=False)
 class _Track:
-    id: int
-    azimuth_deg: float  # where it is expected now
-    seen_deg: float
-    seen_s: float
-    born_s: float
-    trail_deg: float  # lags behind the azimuth by speed x SPEED_S
-    ring_profile: list[float]
-    speed_deg_s: float = 0.0
-    reported: bool = False
+    """A constant-speed Kalman filter. It only predicts, for matching: what is reported is the detection itself."""
 
-    def distance_deg(self, azimuth_deg: float) -> float:
-        expected = abs(wrap_deg(azimuth_deg - self.azimuth_deg))
-        return expected if self.reported else min(expected, abs(wrap_deg(azimuth_deg - self.seen_deg)))
+    def __init__(self, key: int, time_s: float, detection: Detection) -> None:
+        self.id, self.reported = key, False
+        self.azimuth_deg = self.seen_deg = detection.azimuth_deg
+        self.speed_deg_s = 0.0
+        self.born_s = self.seen_s = self.corrected_s = time_s
+        self.ring_profile = [0.0] * len(detection.ring_profile)
+        self._variances = NOISE_DEG2, 0.0, SPEED_DEG2_S2  # of the azimuth, between the two, and of the speed
+
+    def predict(self, time_s: float, elapsed_s: float) -> None:
+        if time_s - self.corrected_s > CROSSING_S:  # nobody keeps a pace for long
+            self.speed_deg_s, self._variances = 0.0, (10 * NOISE_DEG2, 0.0, SPEED_DEG2_S2)
+            return
+        self.azimuth_deg += self.speed_deg_s * elapsed_s
+        place, both, speed = self._variances
+        self._variances = (
+            place + elapsed_s * (2 * both + elapsed_s * speed),
+            both + elapsed_s * speed,
+            speed + WANDER_DEG2_S3 * elapsed_s,
+        )
+
+    def correct(self, time_s: float, azimuth_deg: float) -> None:
+        place, both, speed = self._variances
+        total, surprise_deg = place + NOISE_DEG2, wrap_deg(azimuth_deg - self.azimuth_deg)
+        self.azimuth_deg += place / total * surprise_deg
+        self.speed_deg_s += both / total * surprise_deg
+        self._variances = place * NOISE_DEG2 / total, both * NOISE_DEG2 / total, speed - both**2 / total
+        self.corrected_s = time_s
+
+    def see(self, time_s: float, detection: Detection) -> None:
+        kept = math.exp((self.seen_s - time_s) / ELEVATION_S)
+        self.ring_profile = [
+            kept * old + new for old, new in zip(self.ring_profile, detection.ring_profile, strict=True)
+        ]
+        self.seen_deg, self.seen_s = detection.azimuth_deg, time_s
+
+    def miss_deg(self, detection: Detection) -> float:
+        return abs(wrap_deg(detection.azimuth_deg - self.azimuth_deg))
+
+    def cost(self, time_s: float, detection: Detection) -> float | None:
+        """None if the detection is neither where the track is heading nor where it was last heard."""
+        ahead_deg, behind_deg = self.miss_deg(detection), abs(wrap_deg(detection.azimuth_deg - self.seen_deg))
+        doubt_deg = abs(self.speed_deg_s) * (0.4 + 0.5 * (time_s - self.corrected_s))
+        if behind_deg > GATE_DEG and ahead_deg > min(GATE_DEG + doubt_deg, WIDEST_GATE_DEG):
+            return None
+        return (
+            min(ahead_deg, behind_deg + 8) + min(8, 2 * (time_s - self.seen_s)) + 4 * (time_s - self.born_s < SETTLED_S)
+        )
 
 
 class Tracker:
-    """The estimators smooth over time, so a detection's azimuth is reported as it is, with no further lag."""
-
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
-        self._next_id, self._time_s, self._reported = 1, 0.0, 0
+        self._next_id, self._time_s = 1, 0.0
 
     def forget(self) -> None:
         self._tracks = []
@@ -50,83 +86,64 @@ class Tracker:
         elevation_of: Callable[[list[float]], float | None],
     ) -> list[Source]:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
-        self._predict(elapsed_s)
-        detections = [d for d in detections if d.audible or d.confidence >= KEEP_SHARE * threshold]
-        found: list[tuple[_Track, float, float]] = []
-        for detection, track in self._match(detections, threshold):
-            self._observe(track, detection, elapsed_s, crossing := self._crossing(track, detection, detections))
-            if crossing is None:
-                found.append((track, detection.azimuth_deg, detection.confidence))
-            else:
-                found += [(t, t.azimuth_deg, detection.confidence) for t in (track, crossing)]
-        sources = {}
-        for track, azimuth_deg, confidence in found:
+        self._tracks = [track for track in self._tracks if time_s - track.seen_s <= MEMORY_S]
+        for track in self._tracks:
+            track.predict(time_s, elapsed_s)
+        matched = self._match([d for d in detections if d.audible or d.confidence >= KEEP_SHARE * threshold], threshold)
+        sources = []
+        for track in self._tracks:
+            detection = matched.get(track)
+            track.reported = detection is not None
+            if detection is None:
+                continue
+            if not self._crossing(track):
+                track.correct(time_s, detection.azimuth_deg)
+            track.see(time_s, detection)
             elevation_deg = elevation_of(track.ring_profile)
             elevation_deg = None if elevation_deg is None else round(elevation_deg, 1) + 0.0
-            sources[track.id] = Source(track.id, round(azimuth_deg % 360, 2) % 360, elevation_deg, round(confidence, 2))
-        self._reported = len(sources)
-        for track in self._tracks:
-            track.reported = track.id in sources
-        return [sources[key] for key in sorted(sources)]
+            sources.append(
+                Source(track.id, round(detection.azimuth_deg, 2) % 360, elevation_deg, round(detection.confidence, 2))
+            )
+        return sources
 
-    def _predict(self, elapsed_s: float) -> None:
-        self._tracks = [track for track in self._tracks if self._time_s - track.seen_s <= MEMORY_S]
-        fading = math.exp(-elapsed_s / COAST_S)
-        for track in self._tracks:
-            track.azimuth_deg += track.speed_deg_s * min(elapsed_s, COAST_S)
-            if not track.reported:
-                track.speed_deg_s *= fading
-
-    def _match(self, detections: list[Detection], threshold: float) -> list[tuple[Detection, _Track]]:
-        """Nearest first, and sounding tracks before silent ones. A strong detection left over starts a track."""
-        strong = [d.audible or d.confidence >= threshold for d in detections]
+    def _match(self, detections: list[Detection], threshold: float) -> dict[_Track, Detection]:
+        """Cheapest first. A detection left over starts a track, if it is strong enough."""
+        strongest = max([detection.confidence for detection in detections], default=0)
+        second = SECOND_ODDS * threshold / (1 + (SECOND_ODDS - 1) * threshold)
+        starts = [d.audible or d.confidence >= (threshold if d.confidence == strongest else second) for d in detections]
+        stays = [d.confidence == strongest or d.confidence >= KEEP_SHARE * second for d in detections]
         candidates = sorted(
-            (distance + (0 if track.reported else 6), index, track.id, track)
+            (cost, index, track.id, track)
             for index, detection in enumerate(detections)
             for track in self._tracks
-            if (strong[index] or track.reported)
-            and (distance := track.distance_deg(detection.azimuth_deg)) <= GATE_DEG + 0.3 * abs(track.speed_deg_s)
+            if (starts[index] or (stays[index] and track.reported))
+            and (cost := track.cost(self._time_s, detection)) is not None
         )
-        matched: dict[int, _Track] = {}
+        matched: dict[_Track, Detection] = {}
+        unused = dict(enumerate(detections))
         for _, index, _, track in candidates:
-            if index not in matched and track not in matched.values():
-                matched[index] = track
-        for index, detection in enumerate(detections):
-            if strong[index] and index not in matched:
-                at, now = detection.azimuth_deg, self._time_s
-                matched[index] = _Track(self._next_id, at, at, now, now, at, [0.0] * len(detection.ring_profile))
-                self._tracks.append(matched[index])
+            if index in unused and track not in matched:
+                matched[track] = unused.pop(index)
+        for one, other in combinations(matched, 2):  # taking the cheapest first can leave two neighbours crossed over
+            if abs(wrap_deg(one.azimuth_deg - other.azimuth_deg)) < WIDEST_GATE_DEG:
+                pair = matched[one], matched[other]
+                matched[one], matched[other] = min(
+                    pair, pair[::-1], key=lambda p: one.miss_deg(p[0]) ** 2 + other.miss_deg(p[1]) ** 2
+                )
+        for index, detection in unused.items():
+            if starts[index]:
+                self._tracks.append(_Track(self._next_id, self._time_s, detection))
+                matched[self._tracks[-1]] = detection
                 self._next_id += 1
-        return [(detections[index], track) for index, track in matched.items()]
+        return matched
 
-    def _crossing(self, track: _Track, detection: Detection, detections: list[Detection]) -> _Track | None:
-        """Another sounding track that is passing through `track`, and has no peak of its own."""
-        if len(detections) >= self._reported or not track.reported or self._time_s - track.seen_s > CROSSING_S:
-            return None
-        for other in self._tracks:
-            if (
-                other is not track
-                and other.reported
-                and self._time_s - max(other.born_s, track.born_s) > 2 * SPEED_S
-                and abs(other.speed_deg_s - track.speed_deg_s) > CROSSING_DEG_S
-                and other.distance_deg(track.azimuth_deg) < MERGE_DEG
-                and all(d is detection or other.distance_deg(d.azimuth_deg) > GATE_DEG for d in detections)
-            ):
-                return other
-        return None
-
-    def _observe(self, track: _Track, detection: Detection, elapsed_s: float, crossing: _Track | None) -> None:
-        if crossing is not None:  # the shared peak belongs to neither, so both run on at their own speeds
-            for coasting in (track, crossing):
-                coasting.trail_deg = coasting.azimuth_deg - coasting.speed_deg_s * SPEED_S
-            return
-        track.azimuth_deg += wrap_deg(detection.azimuth_deg - track.azimuth_deg)
-        if track.reported:
-            track.trail_deg += (track.azimuth_deg - track.trail_deg) * elapsed_s / (SPEED_S + elapsed_s)
-            track.speed_deg_s = (track.azimuth_deg - track.trail_deg) / SPEED_S
-        else:
-            track.trail_deg = track.azimuth_deg - track.speed_deg_s * SPEED_S
-        kept = math.exp(-(self._time_s - track.seen_s) / ELEVATION_S)
-        profiles = zip(track.ring_profile, detection.ring_profile, strict=True)
-        track.ring_profile = [kept * old + new for old, new in profiles]
-        track.seen_deg, track.seen_s = detection.azimuth_deg, self._time_s
+    def _crossing(self, track: _Track) -> bool:
+        """Whether another source is passing through this one. Their peak then belongs to neither, and both run on."""
+        now_s = self._time_s
+        return now_s - track.corrected_s < CROSSING_S and any(
+            abs(other.speed_deg_s - track.speed_deg_s) > CROSSING_DEG_S
+            and abs(wrap_deg(other.azimuth_deg - track.azimuth_deg)) < MERGE_DEG
+            and now_s - other.corrected_s < CROSSING_S
+            and min(other.corrected_s - other.born_s, track.corrected_s - track.born_s) > SETTLED_S
+            for other in self._tracks
+        )

@@ -29,7 +29,7 @@ class _Tone:
     power: float
     onset: Detection | None
     response: np.ndarray
-    share: float = 1.0  # of all the power, of late
+    share: float = 0.3  # of all the power, of late; it rises slowly, so that a long vowel is not a tone
     drift: Drift = field(default_factory=lambda: Drift(STEP_S))
 
 
