@@ -73,13 +73,14 @@ class Localizer:
     """However the audio is cut into blocks, the reports are the same, to rounding."""
 
     setup: Setup
+    _tracker: Tracker
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
     def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
         self.rate_hz = rate_hz
         self.position = position  # the index of the next sample to come
-        self._tracker, self._lost = Tracker(), 0
-        self._build(setup)
+        self._lost = 0
+        self._build(setup, first_id=1)
 
     @property
     def awaited(self) -> int:
@@ -91,8 +92,7 @@ class Localizer:
         if storage.encode(replace(setup, sensitivity=0)) == storage.encode(replace(self.setup, sensitivity=0)):
             self.setup = setup
         else:
-            self._build(setup)
-            self._tracker.forget()
+            self._build(setup, self._tracker.next_id)
 
     def skip(self, samples: int) -> None:
         """Accounts for lost audio: time jumps, and the next report carries the gap."""
@@ -117,11 +117,11 @@ class Localizer:
                 reports += self._report(joined[:, :whole], first)
         return reports
 
-    def _build(self, setup: Setup) -> None:
+    def _build(self, setup: Setup, first_id: int) -> None:
         setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
         grid = DirectionGrid(setup.steered_array)
         self._estimator = _estimator(setup, grid, self.rate_hz)
-        self.setup, self._grid, self._channels = setup, grid, list(setup.array.channels)
+        self.setup, self._tracker, self._channels = setup, Tracker(grid, first_id), list(setup.array.channels)
         self._pending = np.zeros((len(setup.array), 0), np.float32)
 
     def _report(self, audio: np.ndarray, first: int) -> list[Report]:
@@ -129,7 +129,7 @@ class Localizer:
         for estimate in self._estimator.push(self._screened(audio, first)):
             first += step
             time_s = first / self.rate_hz
-            sources = self._tracker.update(time_s, estimate.detections, threshold, self._grid.elevation_deg)
+            sources = self._tracker.update(time_s, estimate.detections, threshold)
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
             reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum))
         return reports

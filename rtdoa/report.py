@@ -34,6 +34,7 @@ class Detection:
     azimuth_deg: float
     confidence: float
     ring_profile: list[float]  # this step's evidence for each ring of elevation
+    direct: tuple[float, float] | None = None  # the azimuth and the weight of any direct sound in this step
     audible: bool = False  # surely there, however unsure its bearing: reported even below the threshold
 
 

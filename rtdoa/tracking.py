@@ -1,9 +1,9 @@
 """Gives detections ids that last through pauses and crossings, and keeps ghosts from getting one."""
 
 import math
-from collections.abc import Callable
 from itertools import combinations
 
+from rtdoa.arrays.directions import DirectionGrid
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.report import Detection, Source
 
@@ -15,11 +15,13 @@ MEMORY_S = 10.5
 KEEP_SHARE = 0.6  # of the threshold: the strongest source stays down to this
 SECOND_ODDS = 2.0  # beside a stronger source, a peak is often its echo, so it needs these odds times the threshold's
 NOISE_DEG2, WANDER_DEG2_S3, SPEED_DEG2_S2 = 40.0, 12.0, 300.0  # the Kalman filter's variances
-ELEVATION_S = 0.8
+ELEVATION_S, DIRECT_S = 0.8, 2.0  # time constants
+WALKING_DEG_S = 8.0
+DETECTION_WEIGHT = 0.05  # against the weight of direct sound
 
 
 class _Track:
-    """A constant-speed Kalman filter. It only predicts, for matching: what is reported is the detection itself."""
+    """A constant-speed Kalman filter, for matching. It would lag, so what is reported is the detection."""
 
     def __init__(self, key: int, time_s: float, detection: Detection) -> None:
         self.id, self.reported = key, False
@@ -27,6 +29,7 @@ class _Track:
         self.speed_deg_s = 0.0
         self.born_s = self.seen_s = self.corrected_s = time_s
         self.ring_profile = [0.0] * len(detection.ring_profile)
+        self._direct_deg, self._direct_weight = self.azimuth_deg, 0.0
         self._variances = NOISE_DEG2, 0.0, SPEED_DEG2_S2  # of the azimuth, between the two, and of the speed
 
     def predict(self, time_s: float, elapsed_s: float) -> None:
@@ -49,12 +52,22 @@ class _Track:
         self._variances = place * NOISE_DEG2 / total, both * NOISE_DEG2 / total, speed - both**2 / total
         self.corrected_s = time_s
 
-    def see(self, time_s: float, detection: Detection) -> None:
-        kept = math.exp((self.seen_s - time_s) / ELEVATION_S)
-        self.ring_profile = [
-            kept * old + new for old, new in zip(self.ring_profile, detection.ring_profile, strict=True)
-        ]
-        self.seen_deg, self.seen_s = detection.azimuth_deg, time_s
+    def see(self, time_s: float, detection: Detection) -> float:
+        """The azimuth to report: the detection's, drawn towards where the direct sound has lately come from."""
+        elapsed_s, self.seen_s, self.seen_deg = time_s - self.seen_s, time_s, detection.azimuth_deg
+        kept, profiles = math.exp(-elapsed_s / ELEVATION_S), zip(self.ring_profile, detection.ring_profile, strict=True)
+        self.ring_profile = [kept * old + new for old, new in profiles]
+        if not (self._direct_weight or detection.direct):
+            return detection.azimuth_deg
+        walking = self.speed_deg_s**4 / (self.speed_deg_s**4 + WALKING_DEG_S**4)  # a slow drift is only the network's
+        self._direct_deg += walking * self.speed_deg_s * min(elapsed_s, CROSSING_S)
+        self._direct_weight *= math.exp(-elapsed_s / DIRECT_S * (1 + 3 * walking))
+        if detection.direct:
+            direct_deg, weight = detection.direct
+            self._direct_weight += weight
+            self._direct_deg += wrap_deg(direct_deg - self._direct_deg) * weight / (self._direct_weight + 1e-9)
+        trust = self._direct_weight / (self._direct_weight + DETECTION_WEIGHT)
+        return detection.azimuth_deg + trust * wrap_deg(self._direct_deg - detection.azimuth_deg)
 
     def miss_deg(self, detection: Detection) -> float:
         return abs(wrap_deg(detection.azimuth_deg - self.azimuth_deg))
@@ -71,19 +84,16 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, grid: DirectionGrid, first_id: int = 1) -> None:
+        self.grid, self.next_id = grid, first_id
         self._tracks: list[_Track] = []
-        self._next_id, self._time_s = 1, 0.0
-
-    def forget(self) -> None:
-        self._tracks = []
+        self._time_s = 0.0
 
     def update(
         self,
         time_s: float,
         detections: list[Detection],
         threshold: float,
-        elevation_of: Callable[[list[float]], float | None],
     ) -> list[Source]:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
         self._tracks = [track for track in self._tracks if time_s - track.seen_s <= MEMORY_S]
@@ -98,11 +108,16 @@ class Tracker:
                 continue
             if not self._crossing(track):
                 track.correct(time_s, detection.azimuth_deg)
-            track.see(time_s, detection)
-            elevation_deg = elevation_of(track.ring_profile)
+            azimuth_deg = track.see(time_s, detection)
+            elevation_deg = self.grid.elevation_deg(track.ring_profile)
             elevation_deg = None if elevation_deg is None else round(elevation_deg, 1) + 0.0
             sources.append(
-                Source(track.id, round(detection.azimuth_deg, 2) % 360, elevation_deg, round(detection.confidence, 2))
+                Source(
+                    track.id,
+                    round(self.grid.array.fold_deg(azimuth_deg), 2) % 360,
+                    elevation_deg,
+                    round(detection.confidence, 2),
+                )
             )
         return sources
 
@@ -132,9 +147,9 @@ class Tracker:
                 )
         for index, detection in unused.items():
             if starts[index]:
-                self._tracks.append(_Track(self._next_id, self._time_s, detection))
+                self._tracks.append(_Track(self.next_id, self._time_s, detection))
                 matched[self._tracks[-1]] = detection
-                self._next_id += 1
+                self.next_id += 1
         return matched
 
     def _crossing(self, track: _Track) -> bool:

@@ -2,15 +2,17 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rtdoa.arrays.directions import DirectionGrid
 from rtdoa.report import Detection
 from rtdoa.tracking import Tracker
+from tests.helpers import RING
 
 
 def track(steps):
     """Each step is a list of (azimuth, confidence), 50 ms after the last."""
-    tracker = Tracker()
+    tracker = Tracker(DirectionGrid(RING))
     return [
-        tracker.update(0.05 * (index + 1), [Detection(a % 360, c, [0.0]) for a, c in step], 0.5, lambda _: None)
+        tracker.update(0.05 * (index + 1), [Detection(a % 360, c, [0.0]) for a, c in step], 0.5)
         for index, step in enumerate(steps)
     ]
 

@@ -74,7 +74,7 @@ class HeldTones:
         best = max(detections, key=claim, default=None)
         if best is None or claim(best) < 0.25 or best.confidence < UNHEARD_CONFIDENCE:
             return None
-        return replace(best, ring_profile=[0.01 * value for value in best.ring_profile], audible=True)
+        return replace(best, ring_profile=[0.01 * value for value in best.ring_profile], direct=None, audible=True)
 
     def _guess(self, tone: _Tone) -> Detection | None:
         """A tone with no onset is shown, with low confidence, only when it is what fills the room."""

@@ -9,6 +9,7 @@ from rtdoa.dsp.frames import step_samples
 from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, Band, group_by_step
 from rtdoa.estimators.covariance import CovarianceFramer, array_shape
 from rtdoa.estimators.held_tones import HeldTones
+from rtdoa.estimators.line_onsets import LineOnsets
 from rtdoa.estimators.models import open_model, shipped
 from rtdoa.report import Estimate
 
@@ -40,10 +41,14 @@ class MultiEstimator:
         self._scores, self._confidences = np.array(facts["scores"]), np.array(facts["confidences"])
         self._framer = CovarianceFramer(grid, rate_hz, band_hz)
         self._array = {"shape": array_shape(grid)[None], "lobes": self._framer.lobes()[None]}
+        is_line = not (grid.circular or grid.array.has_height)
+        self._onsets = LineOnsets(grid.array, rate_hz, band_hz, self.step) if is_line else None
         self.restart()
 
     def restart(self) -> None:
         self._framer.restart()
+        if self._onsets:
+            self._onsets.restart()
         self._tones = HeldTones(self._grid)
         self._state = np.zeros(self._session.get_inputs()[-1].shape, np.float32)
 
@@ -61,5 +66,7 @@ class MultiEstimator:
             confidence[steps, cells],
             frames.ring_profiles(steps, cells),
         )
+        if self._onsets:
+            self._onsets.annotate(audio, detections)
         self._tones.hold(frames, confidence, detections)
         return list(map(Estimate, grid.report_spectrum(confidence), detections))
