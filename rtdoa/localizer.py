@@ -146,6 +146,8 @@ class Localizer:
                 f"{(first + at * steps.shape[2]) / self.rate_hz:.2f} s. Record or export the audio again."
             )
         working = (highest > lowest).sum(axis=0) >= 3
+        if self._tracker.grid.circular:  # one signal copied to every channel; only to a line is that a direction
+            working &= (highest != highest[0]).any(axis=0) | (lowest != lowest[0]).any(axis=0)
         return audio if working.all() else (steps * working[:, None]).reshape(audio.shape)
 
 

@@ -124,7 +124,8 @@ def test_a_band_picks_out_one_sound():
         )
 
 
-def test_two_working_microphones_give_no_bearing():
+def test_two_working_microphones_or_one_copied_signal_give_no_bearing():
+    assert share_right(locate(heard("multi")[:, [0] * 6], RATE_HZ, RING), []) == 1
     assert share_right(locate(heard("multi") * [1, 1, 0, 0, 0, 0], RATE_HZ, RING), []) == 1
 
 

@@ -20,7 +20,7 @@ class Feed(ABC):
         self.name, self.channels, self.rate_hz = name, channels, rate_hz
         self.ring = Ring(min(RING_S * rate_hz, RING_BYTES // (4 * channels)), channels, np.int32)
         self.problem: str | None = None  # why no audio is coming
-        self.latency_s = 0.0
+        self.latency_s = BLOCK_S
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
 

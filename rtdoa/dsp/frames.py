@@ -27,21 +27,26 @@ class Framer:
         low_hz, high_hz = band_hz or (0, np.inf)
         self.usable = (low_hz <= GRID_HZ) & (min(high_hz, 0.485 * rate_hz) >= GRID_HZ)
         self._unusable = np.flatnonzero(~self.usable)
+        self._left_out = np.r_[self._bins[self._unusable], self._length // 2]
         self._history: np.ndarray | None = None
 
     def restart(self) -> None:
         self._history = None
 
-    def push(self, audio: np.ndarray) -> np.ndarray:
-        """Whole steps of (microphones, samples) to spectra (microphones, frames, GRID_HZ), zero where not usable."""
+    def push(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whole steps of (microphones, samples) to spectra (microphones, frames, GRID_HZ), zero where not usable.
+
+        Also each frame's highest power, (frames, 1), in what was left out, which still leaks into the rest.
+        """
         kept = self._length - self._hop
         joined = np.concatenate([audio[:, :kept] if self._history is None else self._history, audio], axis=1)
         row, item = joined.strides
         shape = len(joined), audio.shape[1] // self._hop, self._length
         frames = np.lib.stride_tricks.as_strided(joined, shape, (row, item * self._hop, item))
-        spectra = scipy.fft.rfft(frames * self._window).take(self._bins, axis=-1)
-        spectra[..., self._unusable] = 0
+        whole = scipy.fft.rfft(frames * self._window)
         if self._history is None:  # the first frame reaches back before the stream, which would sound like an onset
-            spectra[:, 0] = spectra[:, 1]
+            whole[:, 0] = whole[:, 1]
+        spectra = whole.take(self._bins, axis=-1)
+        spectra[..., self._unusable] = 0
         self._history = joined[:, -kept:]
-        return spectra
+        return spectra, np.abs(whole[0].take(self._left_out, axis=1)).max(axis=1, keepdims=True) ** 2

@@ -19,7 +19,11 @@ from rtdoa.report import Report
 
 MOST_BEHIND_S = 1.0
 KEPT_REPORTS = 4000
-SILENCE_S = 2.0
+USELESS_S = 2.0
+USELESS = (
+    "The microphones give only zeros, or all the same signal. Check the microphone permission, the mixer's switches, "
+    "and that the firmware gives raw channels."
+)
 OVERDUE_S = 1.0
 
 
@@ -36,7 +40,7 @@ class LiveEngine(Engine):
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
         self._deadline_s = np.inf
         self.duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
-        self._reader, self._silent = Reader(feed.ring, self._end), 0
+        self._reader, self._useless = Reader(feed.ring, self._end), 0
         self._refusal: str | None = None
         self._outbox: SimpleQueue[list[Report]] | None = None
         self._worker = threading.Thread(target=self._localize, name="localizer", daemon=True)
@@ -52,16 +56,9 @@ class LiveEngine(Engine):
 
     @property
     def problem(self) -> str | None:
-        silence = (
-            "The microphones give only zeros. Check the microphone permission, the mixer's switches and the firmware."
-        )
-        recording = self.recorder and self.recorder.problem
-        return (
-            self.feed.problem
-            or recording
-            or self._refusal
-            or (silence if self._silent > SILENCE_S * self.rate_hz else None)
-        )
+        recording = self.recorder.problem if self.recorder else None
+        useless = USELESS if self._useless > USELESS_S * self.rate_hz else None
+        return self.feed.problem or recording or self._refusal or useless
 
     @property
     def stalled(self) -> bool:
@@ -129,17 +126,19 @@ class LiveEngine(Engine):
                 self._localizer.skip(lost)
                 self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
             self.meter.push(audio)
-            self._silent = 0 if block[:, self._localizer.setup.array.channels].any() else self._silent + len(block)
+            microphones = block[:, self._localizer.setup.array.channels]
+            self._useless = 0 if (microphones != microphones[:, :1]).any() else self._useless + len(block)
             if reports := self._localizer.process(audio):
-                self.history.add(reports)
-                if recorder := self.recorder:
-                    recorder.add_reports(reports)
-                if self._outbox is not None:
-                    self._outbox.put(reports)
-                waited_s = len(block) / self.rate_hz - (
-                    reports[0].time - (self._localizer.position - len(block)) / self.rate_hz
-                )
+                self._deliver(reports)
+                waited_s = self._localizer.position / self.rate_hz - reports[0].time
                 self.latency_s = self.feed.latency_s + waited_s + time.monotonic() - started_s
+
+    def _deliver(self, reports: list[Report]) -> None:
+        self.history.add(reports)
+        if recorder := self.recorder:
+            recorder.add_reports(reports)
+        if self._outbox is not None:
+            self._outbox.put(reports)
 
     def _reconfigure(self) -> None:
         if (wanted := self._wanted) is self._localizer.setup:

@@ -100,7 +100,7 @@ class MusicEstimator(SteeredEstimator):
         self._covariance[:] = 0
 
     def _maps(self, audio: np.ndarray) -> np.ndarray:
-        spectra = self._framer.push(audio)[..., self._bins].astype(complex)
+        spectra = self._framer.push(audio)[0][..., self._bins].astype(complex)
         maps = []
         for frames in spectra.reshape(len(spectra), -1, FRAMES_PER_STEP, len(self._bins)).transpose(1, 3, 0, 2):
             fresh = frames @ frames.conj().mT

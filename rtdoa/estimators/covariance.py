@@ -41,7 +41,7 @@ class CovarianceFrames:
 
     def ring_profiles(self, steps: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """(detections, R): the response over elevation of the frequencies that vote for each detection."""
-        weight = self.weight[steps].T * self.votes[:, steps, cells]
+        weight = self.weight[steps].T ** 2 * self.votes[:, steps, cells]
         return np.einsum("fd,rfd->dr", weight, self.response[:, :, steps, cells])
 
 
@@ -84,10 +84,10 @@ class CovarianceFramer:
 
     def push(self, audio: np.ndarray) -> CovarianceFrames:
         """`audio` is whole steps, (M, samples)."""
-        spectra = self._framer.push(audio)
+        spectra, left_out = self._framer.push(audio)
         magnitudes = np.abs(spectra)
         power = np.einsum("mnb,mnb->nb", magnitudes, magnitudes) / len(spectra)
-        leakage = DYNAMIC_RANGE * power.max(axis=1, keepdims=True) + TINY
+        leakage = DYNAMIC_RANGE * np.maximum(power.max(axis=1, keepdims=True), left_out) + TINY
         step_power = _per_step(power) / FRAMES_PER_STEP
         cell_power = step_power[:, ::2] + step_power[:, 1::2] + TINY
         floor = self._floor.push(cell_power)

@@ -16,7 +16,7 @@ from rtdoa.estimators.held_tones import UNHEARD_CONFIDENCE
 from rtdoa.report import Detection, Estimate
 
 FRAME_S = 0.025
-PAST_FRAMES = 6  # an onset is looked for this far back
+PAST_FRAMES = 10  # an onset is looked for this far back
 PURE, AUDIBLE = 0.97, 0.3  # a frame this pure is a tone at once; one this pure, when its frequency has held
 HOLD_FRAMES, MEMORY_FRAMES = 10, 24  # after a tone ends: shown, and remembered so that its echo is not a new tone
 SEARCHES_PER_CELL = 2
