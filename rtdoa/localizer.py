@@ -10,6 +10,7 @@ from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.directions import DirectionGrid
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.tone_model import tone_band_hz
 from rtdoa.dsp.frames import GRID_HZ
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Estimator
@@ -43,6 +44,11 @@ class Setup:
             raise RtdoaError(f"There is no mode {self.mode!r}. Choose from: {', '.join(MODES)}.")
         if not 0 <= self.sensitivity <= 1:
             raise RtdoaError(f"Sensitivity runs from 0 to 1, not {self.sensitivity}.")
+        if self.band_hz is not None:
+            if np.shape(self.band_hz) != (2,):
+                raise RtdoaError(f"A band is (low, high) in Hz, not {self.band_hz!r}.")
+            object.__setattr__(self, "band_hz", tuple(map(float, self.band_hz)))
+        object.__setattr__(self, "sensitivity", float(self.sensitivity))
         if self.calibration is not None:
             self.calibration.check(self.array)
 
@@ -67,6 +73,8 @@ class Setup:
             raise RtdoaError(
                 f"The band must cover at least {MIN_BAND_HZ} Hz between {GRID_HZ[0]:.0f} and {top_hz:.0f} Hz."
             )
+        if self.mode == "tone":
+            tone_band_hz(self.array, self.band_hz, rate_hz)
 
 
 class Localizer:
@@ -103,6 +111,7 @@ class Localizer:
 
     def process(self, audio: np.ndarray) -> list[Report]:
         """Takes the next (samples, channels), of any length and numeric type, with all the input's channels."""
+        audio = np.asarray(audio)
         if audio.ndim != 2:
             raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}.")
         self.setup.check_input(audio.shape[1], self.rate_hz)

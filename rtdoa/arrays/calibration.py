@@ -73,9 +73,12 @@ class Calibration:
 
 
 def active_calibration(array: MicArray, device: str | None) -> Calibration | None:
-    """The one for this device or, failing that, one made from recordings of this array."""
+    """The newer of the one for this device and one made from recordings of this array."""
     paths = [path for path in (_active_path(array, device), _active_path(array, None)) if path.exists()]
-    return Calibration.load(paths[0]) if paths else None
+    try:
+        return Calibration.load(max(paths, key=lambda path: path.stat().st_mtime_ns)) if paths else None
+    except RtdoaError as error:
+        raise RtdoaError(f"{error} Calibrate again, delete that file, or give --calibration none.") from None
 
 
 def product_name(device: str) -> str:

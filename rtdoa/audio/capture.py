@@ -28,9 +28,7 @@ class Capture(Feed):
 
     def stop(self) -> None:
         super().stop()
-        if self._thread.is_alive():
-            devices.abandon_portaudio()
-        elif self._stream is not None:  # opened, but never started
+        if self._stream is not None and not self._thread.is_alive():  # opened, but never started
             self._stream.close(ignore_errors=True)
 
     def _callback(self, block: np.ndarray, frames: int, _times: object, status: Any) -> None:

@@ -1,6 +1,7 @@
 """PortAudio's devices, and which input and array the user means."""
 
 import atexit
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,9 +34,13 @@ def rescan() -> None:
         portaudio()._initialize()
 
 
-def abandon_portaudio() -> None:
-    """For when a driver hangs: shutting PortAudio down at exit would hang too."""
-    atexit.unregister(portaudio()._exit_handler)
+def join_or_abandon(thread: threading.Thread) -> bool:
+    """Waits for a thread that uses PortAudio. If a driver hangs it, shutting PortAudio down at exit would hang too."""
+    if thread.is_alive():
+        thread.join(1.5)
+    if thread.is_alive() and "sounddevice" in sys.modules:
+        atexit.unregister(portaudio()._exit_handler)
+    return not thread.is_alive()
 
 
 @dataclass(frozen=True)

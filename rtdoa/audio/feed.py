@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.ring import Ring
 
 BLOCK_S = 0.016
@@ -32,9 +33,10 @@ class Feed(ABC):
 
     def stop(self) -> None:
         self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(1.5)
-        self.ring.close()
+        try:
+            join_or_abandon(self._thread)
+        finally:
+            self.ring.close()
 
     @abstractmethod
     def _run(self) -> None: ...

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -80,12 +80,19 @@ class AudioFile:
         )
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns libsndfile's failures to write into a plain message. soundfile asserts on a short write."""
+    try:
+        yield
+    except (soundfile.LibsndfileError, AssertionError):
+        raise RtdoaError(f"Cannot write {path}. Check that its folder exists, is writable and has space.") from None
+
+
 def create_audio(path: Path, rate_hz: int, channels: int, subtype: str) -> soundfile.SoundFile:
     """A WAV file that turns into RF64 past 4 GiB, and whose header is right after every write."""
-    try:
+    with writing(path):
         file = soundfile.SoundFile(path, "w", rate_hz, channels, subtype, format="RF64")
-    except soundfile.LibsndfileError as error:
-        raise RtdoaError(f"Cannot write {path}: {error.error_string} Check the folder and its free space.") from None
     for command in (0x1210, 0x1061):  # SFC_RF64_AUTO_DOWNGRADE and SFC_SET_UPDATE_HEADER_AUTO, which soundfile lacks
         soundfile._snd.sf_command(file._file, command, soundfile._ffi.NULL, 1)
     return file

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import Feed, as_float
 from rtdoa.audio.ring import Reader
 from rtdoa.audio.speaker import Speaker
 from rtdoa.calibrate import signal
-from rtdoa.calibrate.checks import TOO_QUIET, fault_of
+from rtdoa.calibrate.checks import NOT_TURNED, TOO_QUIET, can_tell, fault_of
 from rtdoa.calibrate.direct_path import DirectPath
 from rtdoa.calibrate.takes import Run, read_take
 from rtdoa.dsp.angles import wrap_deg
@@ -64,6 +65,7 @@ class Procedure:
     def __init__(self, run: Run, feed: Feed, speaker: Speaker | None = None, turn: Turner | None = None) -> None:
         self.run, self._feed, self._speaker, self._turn = run, feed, speaker, turn
         self._queue, self._stopping = deque(run.remaining_deg), threading.Event()
+        self._fault = ""
         self._speaker_error: RtdoaError | None = None
 
     def redo(self, azimuths_deg: Iterable[float]) -> None:
@@ -86,12 +88,12 @@ class Procedure:
                 self._position(self._queue[0], show)
         finally:
             self.stop()
-            player.join(2)
+            join_or_abandon(player)
         return not self._queue
 
     def _position(self, azimuth_deg: float, show: Callable[[Prompt], None]) -> None:
         array, rate_hz, total = self.run.plan.array, self._feed.rate_hz, len(self.run.plan.azimuths_deg)
-        show(Prompt(azimuth_deg, total - len(self._queue), total))
+        show(Prompt(azimuth_deg, total - len(self._queue), total, self._fault))
         if self._turn:
             self._turn(azimuth_deg)
         neighbour, reader = self._neighbour(azimuth_deg), Reader(self._feed.ring)
@@ -106,16 +108,28 @@ class Procedure:
             if take is not None and fault is None:
                 self.run.keep(azimuth_deg, take, rate_hz)
                 self._queue.remove(azimuth_deg)
+                self._fault = ""
                 return
-            show(Prompt(azimuth_deg, total - len(self._queue), total, fault or ""))
+            self._fault = fault or ""
+            if fault == NOT_TURNED and neighbour:  # nor was it for the takes since, whose turns were too small to tell
+                self.redo(
+                    a
+                    for a in self.run.plan.azimuths_deg
+                    if neighbour[0] < a < azimuth_deg and self.run.path(a).exists()
+                )
+            if self._queue[0] == azimuth_deg:
+                show(Prompt(azimuth_deg, total - len(self._queue), total, self._fault))
 
     def _neighbour(self, azimuth_deg: float) -> tuple[float, DirectPath] | None:
-        """The kept take nearest to this one, and before it if there is a choice."""
+        """The nearest kept take from which a turn to this one can be measured; an earlier one if there is any."""
+        array = self.run.plan.array
         kept = [a for a in self.run.plan.azimuths_deg if a != azimuth_deg and self.run.path(a).exists()]
         if not kept:
             return None
-        nearest_deg = min(kept, key=lambda angle: abs(wrap_deg(angle - azimuth_deg + 0.1)))
-        return nearest_deg, read_take(self.run.path(nearest_deg), self.run.plan.array)
+        nearest_deg = min(
+            kept, key=lambda a: (a > azimuth_deg, not can_tell(array, a, azimuth_deg), abs(a - azimuth_deg))
+        )
+        return nearest_deg, read_take(self.run.path(nearest_deg), array)
 
     def _next_take(self, reader: Reader) -> np.ndarray | None:
         """The next pair of sweeps with all the device's channels, or None if two cycles pass without one."""

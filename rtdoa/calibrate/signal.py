@@ -6,7 +6,7 @@ import numpy as np
 import scipy.ndimage
 import scipy.signal
 
-from rtdoa.audio.files import create_audio
+from rtdoa.audio.files import create_audio, writing
 
 SWEEP_S, SPACING_S, CYCLE_S = 0.3, 0.5, 2.8
 LOW_HZ, HIGH_HZ = 150, 7900
@@ -31,7 +31,7 @@ def cycle(rate_hz: int) -> np.ndarray:
 
 def export_signal(path: Path, minutes: float = 15) -> None:
     """For a phone to play. Long enough for 180 positions and their retakes."""
-    with create_audio(path, 24_000, 1, "PCM_16") as file:
+    with writing(path), create_audio(path, 24_000, 1, "PCM_16") as file:
         for _ in range(round(60 * minutes / CYCLE_S)):
             file.write(cycle(24_000))
 

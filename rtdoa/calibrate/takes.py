@@ -1,6 +1,7 @@
 """Takes on disk: recordings named by azimuth, and the run that they belong to."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ import soundfile
 from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration, product_name
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.audio.files import writing
 from rtdoa.calibrate.direct_path import DirectPath, measure
 from rtdoa.calibrate.fit import MIN_TAKES, Progress, fit_calibration
 from rtdoa.errors import RtdoaError
@@ -18,7 +20,7 @@ from rtdoa.localizer import Setup
 from rtdoa.sessions.recording import Recording
 
 FORMAT_VERSION = 1
-PLAN_FILE = "run.json"
+PLAN_FILE, FITTED_FILE = "run.json", "fitted"
 AUDIO_SUFFIXES = {".wav", ".flac", ".w64", ".rf64", ".aif", ".aiff", ".ogg", ".opus", ".caf", ".mp3"}
 LONGEST_TAKE_S = 30  # no more of a recording is read
 SMALLEST_STEP_DEG = 0.5
@@ -40,7 +42,8 @@ def named_takes(folder: Path) -> list[tuple[float, Path]]:
     if not folder.is_dir():
         raise RtdoaError(f"{folder} is not a folder of recordings.")
     paths = [p for p in folder.iterdir() if p.suffix.lower() in AUDIO_SUFFIXES and not p.name.startswith(".")]
-    return sorted((azimuth_in_name(path) % 360, path) for path in paths)
+    sign = -1 if all("az-" in path.name.lower() for path in paths) else 1  # on every name, it is a hyphen, not a minus
+    return sorted((sign * azimuth_in_name(path) % 360, path) for path in paths)
 
 
 def read_take(path: Path, array: MicArray) -> DirectPath:
@@ -123,12 +126,11 @@ class Run:
         """In `folder` or else in this plan's newest run, if that is unfinished or `reopen` is set."""
         if folder is None:
             home = storage.USER.user_data_path / "calibration-runs"
-            runs = [cls.open(path.parent) for path in sorted(home.glob(f"*/{PLAN_FILE}"))]
-            same = [run for run in runs if storage.encode(run.plan) == storage.encode(plan)]
-            resumable = same and (reopen or same[-1].remaining_deg)
-            folder = same[-1].folder if resumable else home / datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
+            same = [path.parent for path in sorted(home.glob(f"*/{PLAN_FILE}")) if _holds(path.parent, plan)]
+            resumable = same and (reopen or not (same[-1] / FITTED_FILE).exists())
+            folder = same[-1] if resumable else home / datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
         if (folder / PLAN_FILE).exists():
-            if storage.encode(cls.open(folder).plan) != storage.encode(plan):
+            if not _holds(folder, plan):
                 raise RtdoaError(
                     f"{folder} holds a run with another array, device, step or range. Choose another folder."
                 )
@@ -145,7 +147,25 @@ class Run:
     def remaining_deg(self) -> list[float]:
         return [azimuth for azimuth in self.plan.azimuths_deg if not self.path(azimuth).exists()]
 
+    def train(self, progress: Progress) -> tuple[Calibration, list[Path]]:
+        """As `train_from`. Only a verdict ends the run: one that is interrupted while it trains still resumes."""
+        try:
+            result = train_from(self.folder, self.plan.array, progress)
+        except RtdoaError:
+            (self.folder / FITTED_FILE).touch()
+            raise
+        (self.folder / FITTED_FILE).touch()
+        return result
+
     def keep(self, azimuth_deg: float, audio: np.ndarray, rate_hz: int) -> None:
         part = self.path(azimuth_deg).with_suffix(".part")
-        soundfile.write(part, audio, rate_hz, "FLOAT", format="WAV")
+        with writing(part):
+            soundfile.write(part, audio, rate_hz, "FLOAT", format="WAV")
+        (self.folder / FITTED_FILE).unlink(missing_ok=True)
         part.replace(self.path(azimuth_deg))
+
+
+def _holds(folder: Path, plan: Plan) -> bool:
+    with suppress(RtdoaError):  # a damaged run must not stand in the way of a new one
+        return storage.encode(Run.open(folder).plan) == storage.encode(plan)
+    return False

@@ -1,5 +1,6 @@
 """`rtdoa calibrate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,13 +84,14 @@ def calibrate(
         guided.redo(redo or [])
         say(f"{procedure.INSTRUCTIONS}\nTakes are kept in {guided.run.folder}; after Ctrl-C, the same command goes on.")
         _walk(guided, feed)
-        source = guided.run.folder
+        train = guided.run.train
     elif array or (source / PLAN_FILE).exists():
         microphones = choices.mounted(load_array(array) if array else Run.open(source).plan.array)
+        train = partial(train_from, source, microphones)
     else:
         raise RtdoaError("Which array made the recordings? Give --array a preset or an array file.")
     with progress_bar() as progress:
-        calibration, unusable = train_from(source, microphones, progress)
+        calibration, unusable = train(progress)
     if unusable:
         say(f"Left out, for want of a clear onset: {', '.join(path.name for path in unusable)}")
     _conclude(calibration, out, plot)
@@ -97,11 +99,7 @@ def calibrate(
 
 def _walk(guided: "Procedure", feed: Feed) -> None:
     def show(prompt: "Prompt") -> None:
-        say(
-            f"  {prompt.fault}"
-            if prompt.fault
-            else f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°"
-        )
+        say(f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°  {prompt.fault}".strip())
 
     feed.open()
     feed.start()

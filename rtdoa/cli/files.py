@@ -88,8 +88,6 @@ def replay(
     choices = o.Choices(mode, sensitivity, band, calibration, mounting, turn)
     (recording,) = _open([[path]], array, choices)
     reanalyse = reanalyse or array is not None or choices != o.Choices()
-    if recording.ending:
-        say(f"This session ends early: {recording.ending}.")
     if writer := _writer(as_json, as_csv, with_file=False):
         for reports in _analysed(recording, shown=not sys.stdout.isatty()) if reanalyse else [_stored(recording)]:
             writer.write(reports)
@@ -120,12 +118,14 @@ def _open(groups: list[list[Path]], array: str | None, choices: o.Choices) -> li
     setup = choices.setup(load_array(array), None) if array else None
     recordings = []
     for paths in groups:
-        if is_session(paths[0]) or (paths[0].is_dir() and setup is None):
+        if len(paths) == 1 and (is_session(paths[0]) or (paths[0].is_dir() and setup is None)):
             session = Recording.of_session(paths[0])
             if setup is not None:
-                session = session.changed(array=setup.array, calibration=None)
+                session = session.changed(array=setup.array, calibration=setup.calibration)
             changes = choices.changes(session.setup_at(0).array, session.device)
             recordings.append(session.changed(**changes))
+            if session.ending:
+                say(f"{session.path} ends early: {session.ending}.")
         elif setup is not None:
             recordings.append(Recording.of_files(paths, setup))
         elif not paths[0].exists():

@@ -11,6 +11,7 @@ import typer
 
 from rtdoa import storage
 from rtdoa.arrays.files import load_array, write_array_file
+from rtdoa.audio.files import writing
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
@@ -52,6 +53,11 @@ def simulate(
         raise RtdoaError(f"With this array and rate, a scene can last {MOST_SAMPLES // (rate * channels)} s at most.")
     if out.suffix[1:].upper() not in ("WAV", "W64", "RF64", "AIFF", "CAF", *["FLAC"] * (channels <= 8)):
         raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
+    labels_path, array_path = out.with_suffix(".json"), out.with_suffix(".toml")
+    own_array = array is not None and Path(array).resolve() == array_path.resolve()
+    is_scene = labels_path.exists() and b'"rtdoa scene"' in labels_path.read_bytes()
+    if not is_scene and (taken := [p for p in [out, labels_path, *[array_path] * (not own_array)] if p.exists()]):
+        raise RtdoaError(f"{taken[0]} exists, and is not part of an earlier simulated scene. Choose another name.")
     specs = source or ["speech@60"]
     emitters = [_emitter(spec, round(duration * rate), rate, rng) for spec in specs]
     heard = render(
@@ -59,18 +65,16 @@ def simulate(
     )
     audio = np.zeros((len(heard), channels), np.float32)
     audio[:, microphones.channels] = heard * min(1, 0.9 / np.abs(heard).max())
-    with out.open("wb") as file:
-        soundfile.write(file, audio, rate, "PCM_24")
+    with writing(out):
+        soundfile.write(out, audio, rate, "PCM_24")
     labels = [
         {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
         for spec, emitter in zip(specs, emitters, strict=True)
     ]
-    storage.save(
-        out.with_suffix(".json"), {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1
-    )
-    if not (array and Path(array).resolve() == out.with_suffix(".toml").resolve()):
-        write_array_file(out.with_suffix(".toml"), microphones)
-    say(f"Try: rtdoa locate {out} --array {out.with_suffix('.toml')}")
+    storage.save(labels_path, {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1)
+    if not own_array:
+        write_array_file(array_path, microphones)
+    say(f"Try: rtdoa locate {out} --array {array_path}")
 
 
 def _emitter(spec: str, samples: int, rate_hz: int, rng: np.random.Generator) -> Emitter:

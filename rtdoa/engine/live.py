@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
+from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S, Feed, as_float
 from rtdoa.audio.ring import Reader
 from rtdoa.engine.base import Engine
@@ -110,12 +111,14 @@ class LiveEngine(Engine):
             self.close()
 
     def close(self) -> None:
-        self.feed.stop()
-        for thread in (self._worker, self._player):
-            if thread.is_alive():
-                thread.join(2)
-        if self.recorder:
-            self.recorder.stop()
+        try:
+            self.feed.stop()
+            if self._worker.is_alive():
+                self._worker.join(2)
+        finally:  # even on a second Ctrl-C
+            if self.recorder:
+                self.recorder.stop()
+        join_or_abandon(self._player)
 
     def _localize(self) -> None:
         while not self._reader.finished:

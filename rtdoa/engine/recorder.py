@@ -50,7 +50,7 @@ class Recorder:
     def _run(self) -> None:
         reason = ""
         try:
-            while not self._stopping.wait(WRITE_EVERY_S):
+            while not self._stopping.wait(WRITE_EVERY_S) and threading.main_thread().is_alive():
                 self._drain()
             self._drain()
             if self._feed.problem:

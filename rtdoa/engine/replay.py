@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
@@ -71,7 +72,7 @@ class Player(Engine):
             self._closed = True
             self._changed.notify()
         for thread in self._threads:
-            thread.join(2)
+            join_or_abandon(thread)
 
     def _analyse_anew(self) -> None:
         self.history, self.analysing, self.reanalysed, self._problem = History(), True, True, ""

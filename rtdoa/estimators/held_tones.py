@@ -3,7 +3,7 @@
 Once a tone fills a room its phases describe the room, so the network reports only its first moments.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -53,7 +53,11 @@ class HeldTones:
             for at in np.flatnonzero(steady[step]).tolist():
                 if len(self._tones) < MAX_TONES and self._tones.keys().isdisjoint((at - 1, at, at + 1)):
                     heard = power[step : step + PAST_STEPS, at].min() * ONSET_RISE < now[at]
-                    onset = self._owner(detections[step], past[step], response[at // 2]) if heard else None
+                    onset = (
+                        self._owner(detections[step], past[step : step + PAST_STEPS + 1], response[at // 2])
+                        if heard
+                        else None
+                    )
                     self._tones[at] = _Tone(float(now[at]), onset, response[at // 2].copy())
             for at, tone in self._tones.items():
                 tone.response += 0.2 * (response[at // 2] - tone.response)
@@ -64,17 +68,19 @@ class HeldTones:
                 if held := tone.onset or self._guess(tone):
                     self._add(held, confidence[step], detections[step])
 
-    def _owner(self, detections: list[Detection], before: np.ndarray, response: np.ndarray) -> Detection | None:
+    def _owner(self, detections: list[Detection], past: np.ndarray, response: np.ndarray) -> Detection | None:
         """The detection that appeared with the tone, or else one that the tone's phases agree with."""
+        peak = past.max(axis=0)  # the network's trust in an onset is already fading
 
         def claim(detection: Detection) -> float:
             cell = self._cell(detection.azimuth_deg)
-            return detection.confidence * (1 + 0.4 * response[:, cell].max()) - before[cell]
+            return peak[cell] * (1 + 0.4 * response[:, cell].max()) - past[0, cell]
 
         best = max(detections, key=claim, default=None)
-        if best is None or claim(best) < 0.25 or best.confidence < UNHEARD_CONFIDENCE:
+        if best is None or claim(best) < 0.25:
             return None
-        return replace(best, ring_profile=[0.01 * value for value in best.ring_profile], direct=None, audible=True)
+        faint = [0.01 * value for value in best.ring_profile]  # the track keeps the elevation of the onset
+        return Detection(best.azimuth_deg, float(peak[self._cell(best.azimuth_deg)]), faint, audible=True)
 
     def _guess(self, tone: _Tone) -> Detection | None:
         """A tone with no onset is shown, with low confidence, only when it is what fills the room."""

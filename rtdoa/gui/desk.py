@@ -122,15 +122,17 @@ class Desk(QObject):
             self.told.emit("Choose an input first.")
 
     def configure(self, **changes: Any) -> None:
-        if self.engine is None:
-            return
+        """With no engine, the change is tried on the input that could not be opened."""
         try:
-            self.engine.configure(replace(self.engine.setup, **changes))
+            if self.engine:
+                self.engine.configure(replace(self.engine.setup, **changes))
         except RtdoaError as error:
             self.told.emit(str(error))
         else:
-            for name in changes.keys() & {"mode", "sensitivity", "band_hz"} if self.live else ():
+            for name in changes.keys() & {"mode", "sensitivity", "band_hz"} if not self.player else ():
                 setattr(self.preferences, name, changes[name])
+            if self.engine is None and self.input:
+                self.open_input(self.input)
         self.changed.emit()
 
     def mount(self, mounting: Mounting, turn_deg: float) -> None:
@@ -142,7 +144,7 @@ class Desk(QObject):
             self.told.emit(str(error))
         else:
             if self.live and not self.scene:
-                self.preferences.mountings[product_name(self.live.name)] = mounting, turn_deg
+                self.preferences.mountings[_mounting_key(self.live.name, self.live.setup.array)] = mounting, turn_deg
 
     def choose_calibration(self, choice: str) -> None:
         if (engine := self.engine) is None:
@@ -179,6 +181,7 @@ class Desk(QObject):
 
     def _switch(self, make: Callable[[], tuple[Engine, demo.DemoScene | None, str]]) -> None:
         def job() -> tuple[Engine, demo.DemoScene | None, str]:
+            self.jobs.post(self._show, None, None, LOOKING)  # again, as an earlier switch may have landed since
             self._close()
             with suppress(RtdoaError):
                 devices.rescan()
@@ -213,7 +216,7 @@ class Desk(QObject):
         return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device))
 
     def _device(self, name: str, array: str | None = None) -> LiveEngine:
-        key = product_name(name)
+        key, picked = product_name(name), array is not None
         array = array or self.preferences.arrays.get(key)
         listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
         try:
@@ -223,7 +226,10 @@ class Desk(QObject):
                 str(error).replace("give --array a preset or an array file", "choose one under Array")
             ) from None
         microphones = chosen.array_file.array()
-        mounting, turn_deg = self.preferences.mountings.get(key, (microphones.mounting, microphones.turn_deg))
+        as_filed = microphones.mounting, microphones.turn_deg
+        if picked:  # choosing an array anew means the array as its file has it
+            self.preferences.mountings.pop(_mounting_key(name, microphones), None)
+        mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
         engine = LiveEngine(
             Capture(chosen), self._setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name)
         )
@@ -238,3 +244,7 @@ class Desk(QObject):
         engine = LiveEngine(demo_feed(scene), self._setup(scene.array, demo.DEVICE_NAME))
         engine.start()
         return engine, scene
+
+
+def _mounting_key(device: str, array: MicArray) -> str:
+    return f"{array.name} on {product_name(device)}"

@@ -69,12 +69,10 @@ def ask_mounting(parent: QWidget, desk: Desk) -> None:
 
 
 def ask_band(parent: QWidget, desk: Desk) -> None:
-    if desk.engine is None:
-        return
-    setup = desk.engine.setup
+    band_hz = desk.engine.setup.band_hz if desk.engine else desk.preferences.band_hz
     limited = QCheckBox("Use only this band")
-    limited.setChecked(setup.band_hz is not None)
-    low, high = (number(0, 8000, edge_hz, " Hz") for edge_hz in setup.band_hz or (300, 4000))
+    limited.setChecked(band_hz is not None)
+    low, high = (number(0, 8000, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
     for edge in (low, high):
         edge.valueChanged.connect(lambda _: limited.setChecked(True))
     ask(

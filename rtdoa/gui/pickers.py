@@ -69,8 +69,7 @@ class Pickers(QWidget):
         self.sensitivity.blockSignals(False)
         for picker in (self.input, self.array):  # a change would end the recording
             picker.setEnabled(desk.recorder is None)
-        for control in (self.mode, self.calibration, self.sensitivity):
-            control.setEnabled(engine is not None)
+        self.calibration.setEnabled(engine is not None)
 
     def _picker(self, label: str, tip: str, chosen: Callable[[str], None], stretch: int) -> QComboBox:
         box = QComboBox()

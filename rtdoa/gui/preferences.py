@@ -22,7 +22,7 @@ class Preferences(msgspec.Struct):
     device: str | None = None
     arrays: dict[str, str] = {}  # for each device, the preset or file last chosen
     array_files: list[str] = []
-    mountings: dict[str, tuple[Mounting, float]] = {}  # for each device, how it is mounted and turned
+    mountings: dict[str, tuple[Mounting, float]] = {}  # for each array on a device, how it is mounted and turned
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
 
     @classmethod

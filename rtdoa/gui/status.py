@@ -10,7 +10,7 @@ from rtdoa.gui.transport import clock
 
 
 class Banner(QLabel):
-    """A lasting problem or, when there is none, the newest message, which a click dismisses."""
+    """Any lasting problem, and the newest message, which a click dismisses."""
 
     def __init__(self) -> None:
         super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
@@ -25,7 +25,7 @@ class Banner(QLabel):
         if theme is not self._theme:
             self._theme = theme
             self.setStyleSheet(f"QLabel {{ background: {theme.notice}; color: {theme.text}; padding: 5px 8px; }}")
-        self.setText(problem or self._message)
+        self.setText("\n".join(text for text in (problem, self._message) if text))
         self.setVisible(bool(self.text()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -49,6 +49,8 @@ class StatusLine(QStatusBar):
         source, health = [], []
         if engine := desk.engine:
             source = [f"{engine.channels} channels at {engine.rate_hz / 1000:g} kHz"]
+            if (array := engine.setup.array).mounting != "flat" or array.turn_deg:
+                source.append(f"{array.mounting}, turned by {array.turn_deg:g}°")
             if band_hz := engine.setup.band_hz:
                 source.append("{:g} to {:g} Hz only".format(*band_hz))
             if target := engine.listener.target:

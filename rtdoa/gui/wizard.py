@@ -26,7 +26,7 @@ from rtdoa.audio.speaker import Speaker
 from rtdoa.calibrate import signal
 from rtdoa.calibrate.procedure import INSTRUCTIONS, Procedure, Prompt, simulated_turntable, turntable
 from rtdoa.calibrate.protractor import save_protractor
-from rtdoa.calibrate.takes import Plan, Run, default_range_deg, train_from
+from rtdoa.calibrate.takes import Plan, Run, default_range_deg
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
@@ -159,7 +159,7 @@ class Wizard(QDialog):
                 lambda prompt: self._jobs.post(self._prompt, prompt, _taken(run))
             ):
                 return None
-            calibration = train_from(run.folder, self._array, lambda *state: self._jobs.post(self._training, *state))[0]
+            calibration = run.train(lambda *state: self._jobs.post(self._training, *state))[0]
             if calibration.helps:
                 calibration.activate()
             self._jobs.post(self._list_taken, _taken(run))

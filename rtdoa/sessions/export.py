@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from rtdoa.arrays.beamformer import Beamformer
-from rtdoa.audio.files import BLOCK_FRAMES, create_audio
+from rtdoa.audio.files import BLOCK_FRAMES, create_audio, writing
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report
 from rtdoa.sessions.recording import Recording
@@ -24,7 +24,7 @@ def export_stretch(recording: Recording, start_s: float, stop_s: float, path: Pa
         raise RtdoaError(f"{path} is the recording itself. Choose another name.")
     subtype = recording.audio.subtype if recording.audio.subtype in ("PCM_16", "PCM_24", "PCM_32") else "FLOAT"
     start, stop = (min(max(0, round(at_s * recording.rate_hz)), recording.samples) for at_s in (start_s, stop_s))
-    with create_audio(path, recording.rate_hz, recording.audio.channels, subtype) as file:
+    with writing(path), create_audio(path, recording.rate_hz, recording.audio.channels, subtype) as file:
         for at in range(start, stop, BLOCK_FRAMES):
             file.write(recording.read(at, min(at + BLOCK_FRAMES, stop), "float32" if subtype == "FLOAT" else "int32"))
 
@@ -43,7 +43,7 @@ def export_sources(
         raise RtdoaError(f"{taken[0]} already exists. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for done, (key, path) in enumerate(paths.items()):
-        with soundfile.SoundFile(path, "x", recording.rate_hz, 1, "PCM_24") as file:
+        with writing(path), soundfile.SoundFile(path, "x", recording.rate_hz, 1, "PCM_24") as file:
             for position, sound in _follow(recording, key, heard[key]):
                 progress(done, len(paths))
                 while file.frames < position:

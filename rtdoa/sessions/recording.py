@@ -45,15 +45,12 @@ class Recording:
         changes = [event for event in events if isinstance(event, Change)]
         if not changes:
             raise RtdoaError(f"{folder / format.EVENTS} names no array. The audio beside it opens as a plain file.")
-        endings = [event.reason for event in events if isinstance(event, End)]
+        audio, gaps = AudioFile([folder / format.AUDIO]), [event for event in events if isinstance(event, Gap)]
+        end = next((event for event in events if isinstance(event, End)), End(0, "it was cut off, or is still running"))
+        short = audio.frames + sum(gap.lost for gap in gaps) < end.sample
+        markers = [event for event in events if isinstance(event, Marker)]
         return cls(
-            folder,
-            AudioFile([folder / format.AUDIO]),
-            changes,
-            [event for event in events if isinstance(event, Gap)],
-            [event for event in events if isinstance(event, Marker)],
-            header,
-            endings[0] if endings else "it was cut off, or is still being recorded",
+            folder, audio, changes, gaps, markers, header, f"its {format.AUDIO} is truncated" if short else end.reason
         )
 
     @property
@@ -73,7 +70,10 @@ class Recording:
 
     def changed(self, **settings: Any) -> "Recording":
         """The same audio, with these fields of the set-up replaced throughout. Nothing on disk changes."""
-        return replace(self, changes=[Change(c.sample, replace(c.setup, **settings)) for c in self.changes])
+        changes = [Change(change.sample, replace(change.setup, **settings)) for change in self.changes]
+        for change in changes:
+            change.setup.check_input(self.audio.channels, self.rate_hz)
+        return replace(self, changes=changes)
 
     def stored_reports(self) -> list[StoredReport]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)

@@ -42,6 +42,14 @@ def test_a_lines_first_steps_pass_though_no_turn_can_be_measured():
         assert fault_of(take(LINE, azimuth_deg).T, RATE_HZ, LINE, azimuth_deg, neighbour) is None
 
 
+def test_a_line_that_is_left_at_its_end_fire_is_asked_for_those_takes_again(monkeypatch):
+    procedure, prompts = Procedure(Run.begin(Plan.of(LINE, "x")), demo_feed(DemoScene(LINE))), []
+    monkeypatch.setattr(procedure, "_next_take", lambda _reader: take(LINE, 0))
+    procedure.walk(lambda prompt: prompts.append(prompt) or (prompt.fault and procedure.stop()))
+    assert [prompt.azimuth_deg for prompt in prompts] == [0, 2, 4, 6, 8, 10, 12, 6]
+    assert "not been turned" in prompts[-1].fault
+
+
 def test_the_signal_is_found_on_another_clock_and_speech_is_not_taken_for_it():
     fast = soxr.resample(take(RING, 10, np.roll(signal.cycle(RATE_HZ), 5000)), RATE_HZ, 44_100 * 1.0003)
     assert signal.find_sweeps(signal.compressed(fast.T, 44_100), 44_100) / 44_100 == pytest.approx(0.5125, abs=0.01)

@@ -116,6 +116,12 @@ def test_simulate_writes_a_scene_that_locate_solves(tmp_path):
     ) == pytest.approx(300, abs=3)
 
 
+def test_simulate_overwrites_only_its_own_scenes(tmp_path):
+    (tmp_path / "desk.toml").write_text("mine")
+    assert_refused(run("simulate", "desk.wav", cwd=tmp_path), "desk.toml exists")
+    assert [run("simulate", "s.wav", "--duration", 1, cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
+
+
 def test_no_display_is_said_plainly():
     bare = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")}
     assert_refused(run("demo", env=bare), "no display")

@@ -161,7 +161,7 @@ def test_live_listening_is_muted_until_headphones_are_confirmed(card, window, un
     until(lambda: window.desk.live and window.desk.live.now_s)
     card.record_speakers(tmp_path / "heard")
     card.play(usb_talker(130, 12))
-    until(lambda: shows(window, 130))
+    until(lambda: shows(window, 130) and window.instrument.polar.report.sources)
     click_at(qtbot, window, 131)
     assert window.desk.live.listener.target.id > 0
     qtbot.wait(500)

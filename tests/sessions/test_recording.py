@@ -43,6 +43,15 @@ def test_a_line_cut_by_a_crash_is_left_out(tmp_path):
     assert (len(recording.stored_reports()), "cut off" in recording.ending) == (19, True)
 
 
+def test_truncated_audio_and_an_array_that_does_not_fit_are_named(tmp_path):
+    audio = write_session(tmp_path / "s", RING, talker(RING, 10, 1)) / "audio.wav"
+    audio.write_bytes(audio.read_bytes()[:200_000])
+    recording = Recording.of_session(audio.parent)
+    assert "truncated" in recording.ending
+    with pytest.raises(RtdoaError, match="needs 16"):
+        recording.changed(array=load_array("uma-16"))
+
+
 def test_a_newer_format_is_refused_by_name(tmp_path):
     header = write_session(tmp_path / "s", RING, talker(RING, 10, 0.5)) / "session.json"
     header.write_text(header.read_text().replace('"version":1', '"version":2'))
