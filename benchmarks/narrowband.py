@@ -141,6 +141,16 @@ def known_count(networks, trials, rng):
     figure.savefig(IMAGES / "narrowband-rmse.png", dpi=90)
 
 
+def wide_pairs(network, trials, rng):
+    """What favouring a close pair costs where the sources are in fact far apart."""
+    rows = []
+    for snr_db in (-20, -15):
+        truths = scattered(2, trials, rng)
+        errors = [network.locate(c, 1000, count=2).angles_deg for c in draw(truths, snr_db, 1000, rng)] - truths
+        rows.append([snr_db, np.sqrt(np.mean(errors**2)), 100 * np.mean(np.abs(errors).max(axis=1) > 5)])
+    print_table("Two sources anywhere, refined", ["SNR (dB)", "RMSE (°)", "Over 5° off (%)"], rows)
+
+
 def plot_features(checkpoints, rng):
     import torch
     from sklearn.manifold import TSNE
@@ -176,5 +186,6 @@ if __name__ == "__main__":
     unknown_count(compared, arguments.trials, generator)
     wrong_counts(compared, arguments.count_trials, generator)
     known_count(compared, arguments.trials, generator)
+    wide_pairs(shipped, arguments.trials, generator)
     if arguments.features:
         plot_features(arguments.features, generator)

@@ -31,6 +31,7 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a recording is closed as for Ctrl-C
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         with threadpool_limits(1):  # the matrices are small, so more threads only spin
             app()
