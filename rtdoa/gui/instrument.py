@@ -56,6 +56,8 @@ class Instrument(QWidget):
         hint = "Nothing is sounding. Speak or clap, or raise the sensitivity."
         if engine is None:
             hint = "No audio. Choose an input, or drop a recording here."
+        elif report.time > engine.history.end_s + 1:
+            hint = "This moment has not been analysed yet. Wait, or go back."
         elif engine.setup.mode == "tone":
             hint = "No tone with a clear bearing. Play one, or try a lower pitch."
         self.spectrum.show_report(report)

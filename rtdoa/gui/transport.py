@@ -69,6 +69,10 @@ class Transport(QWidget):
         layout.addWidget(self.overview, 0, 2, 3, 1)
         layout.setColumnStretch(2, 1)
 
+    @property
+    def selected_s(self) -> tuple[float, float] | None:
+        return self.selection.getRegion() if self._selecting.isChecked() else None
+
     def attach(self, player: Player | None, theme: Theme) -> None:
         if player is not self.player:
             self._selecting.setChecked(False)

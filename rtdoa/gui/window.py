@@ -108,8 +108,7 @@ class MainWindow(QMainWindow):
         _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.instrument))
         _add(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
         _add(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
-        selection = lambda: self.transport.selection.getRegion() if self.select.isChecked() else None  # noqa: E731
-        _add(export, "Selected stretch of audio…", "", lambda: exports.stretch(selection()))
+        _add(export, "Selected stretch of audio…", "", lambda: exports.stretch(self.transport.selected_s))
         _add(export, "One audio file for each source…", "", exports.sources)
         file.addSeparator()
         _add(file, "Quit", "Ctrl+Q", self.close)
