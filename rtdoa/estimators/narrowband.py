@@ -15,7 +15,7 @@ from rtdoa.estimators.models import open_model, shipped
 THRESHOLD, CANDIDATE_THRESHOLD = 0.4, 0.05
 MAX_SOURCES = 5
 EVIDENCE = 11.0  # the gain in log-likelihood that one more source must bring
-LOOK_ELSEWHERE = 3.0  # about the logarithm of the number of beams
+LOOK_ELSEWHERE = 4.0  # about the logarithm of the number of places where noise can peak
 SPLIT_DEG = 1.5
 
 
