@@ -12,8 +12,9 @@ MERGE_DEG = 22.0  # closer than this, two sources' peaks pull at each other or s
 CROSSING_DEG_S, CROSSING_S = 8.0, 3.0  # the least closing speed that counts as crossing, and the longest it may take
 SETTLED_S = 1.0  # a younger track's speed means little
 MEMORY_S = 10.5
-KEEP_SHARE = 0.6  # of the threshold: the strongest source stays down to this
-SECOND_ODDS = 2.0  # beside a stronger source, a peak is often its echo, so it needs these odds times the threshold's
+KEEP_SHARE = 0.75  # of what it took to start: a reported source stays down to this
+# A peak beside a clear source is often its echo or a rustle. It needs a share of that source's odds, up to a limit.
+SECOND_SHARE, SECOND_ODDS = 0.4, 6.0
 NOISE_DEG2, WANDER_DEG2_S3, SPEED_DEG2_S2 = 40.0, 12.0, 300.0  # the Kalman filter's variances
 ELEVATION_S, DIRECT_S = 0.8, 2.0  # time constants
 WALKING_DEG_S = 8.0
@@ -124,7 +125,8 @@ class Tracker:
     def _match(self, detections: list[Detection], threshold: float) -> dict[_Track, Detection]:
         """Cheapest first. A detection left over starts a track, if it is strong enough."""
         strongest = max([detection.confidence for detection in detections], default=0)
-        second = SECOND_ODDS * threshold / (1 + (SECOND_ODDS - 1) * threshold)
+        odds = min(max(SECOND_SHARE * strongest / (1.001 - strongest), 1), SECOND_ODDS)
+        second = odds * threshold / (1 + (odds - 1) * threshold)
         starts = [d.audible or d.confidence >= (threshold if d.confidence == strongest else second) for d in detections]
         stays = [d.confidence == strongest or d.confidence >= KEEP_SHARE * second for d in detections]
         candidates = sorted(

@@ -26,6 +26,11 @@ def test_a_weak_peak_keeps_a_source_but_does_not_start_one():
     assert [len(sources) for sources in track([[(40, 0.45)], [(40, 0.6)], [(40, 0.45)], [(40, 0.1)]])] == [0, 1, 1, 0]
 
 
+def test_beside_a_clear_source_a_second_needs_more():
+    steps = [[(40, 0.6), (200, 0.55)], [(40, 0.98), (200, 0.55)], [(40, 0.98), (200, 0.9)]]
+    assert [len(track([step])[0]) for step in steps] == [2, 1, 2]
+
+
 @given(start=st.floats(0, 360), speed=st.floats(12, 40), still=st.booleans())
 def test_ids_survive_a_crossing_in_which_the_peaks_merge(start, speed, still):
     time_s = np.arange(-4, 4, 0.05)

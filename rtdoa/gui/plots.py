@@ -58,7 +58,8 @@ class SpectrumPlot(Plot):
     def __init__(self) -> None:
         super().__init__(
             "The chance that a source lies within 10° of each azimuth.\n"
-            "A peak above the dashed threshold is reported; Sensitivity moves the threshold.",
+            "A peak above the dashed threshold is reported, though beside a clear source it needs more.\n"
+            "Sensitivity moves the threshold.",
             left="Probability",
         )
         self._curve, self._threshold = pg.PlotCurveItem(fillLevel=0), pg.InfiniteLine(angle=0)
