@@ -16,9 +16,9 @@ KEEP_SHARE = 0.75  # of what it took to start: a reported source stays down to t
 # A peak beside a clear source is often its echo or a rustle. It needs a share of that source's odds, up to a limit.
 SECOND_SHARE, SECOND_ODDS = 0.4, 6.0
 NOISE_DEG2, WANDER_DEG2_S3, SPEED_DEG2_S2 = 40.0, 12.0, 300.0  # the Kalman filter's variances
-ELEVATION_S, DIRECT_S = 0.8, 2.0  # time constants
+ELEVATION_S, DIRECT_S = 0.8, 3.0  # time constants
 WALKING_DEG_S = 8.0
-DETECTION_WEIGHT = 0.05  # against the weight of direct sound
+DETECTION_WEIGHT = 0.005  # against the weight of direct sound
 
 
 class _Track:

@@ -14,9 +14,8 @@ from rtdoa.estimators.base import Band
 from rtdoa.report import Detection
 
 WINDOW_S, FRAMES_PER_STEP, GUARD_FRAMES = 0.006, 24, 2
-ECHO_KEPT = 0.95  # a frame, which is the decay of a room with an RT60 of 0.55 s
+ECHO_KEPT = 0.92  # a frame, which is the decay of a room with an RT60 of a third of a second
 RISE_DB = (6.0, 26.0)  # a rise counts from the first, and no more past the second
-SHARPNESS = 8
 REACH = 0.2  # how far from the network's bearing to look, in its cosine
 FROM_AXIS_DEG = np.arange(181.0)
 _COSINES = np.cos(np.deg2rad(FROM_AXIS_DEG))
@@ -68,6 +67,6 @@ class LineOnsets:
             return {}
         weights = np.minimum((10 * np.log10(rise[at, bins]) - RISE_DB[0]) / (RISE_DB[1] - RISE_DB[0]), 1) ** 2
         phasors = (spectra[:, at, bins] / (magnitudes[:, at, bins] + 1e-20)).T
-        matches = np.abs(phasors[:, None] @ self._steering[bins])[:, 0] ** (2 * SHARPNESS)
+        matches = np.abs(phasors[:, None] @ self._steering[bins])[:, 0] ** 2
         steps, firsts = np.unique(at // FRAMES_PER_STEP, return_index=True)
         return dict(zip(steps.tolist(), np.add.reduceat(weights[:, None] * matches, firsts), strict=True))

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,12 @@ from rtdoa.estimators.held_tones import UNHEARD_CONFIDENCE
 from rtdoa.report import Detection, Estimate
 
 FRAME_S = 0.025
-PAST_FRAMES = 10  # an onset is looked for this far back
-PURE, AUDIBLE = 0.97, 0.3  # a frame this pure is a tone at once; one this pure, when its frequency has held
+PAST_FRAMES = 20  # an onset is looked for this far back
+RISE_FRAMES = 8  # and, while a tone is known, this far
+AUDIBLE = 0.3  # the least purity that is looked at
+# A tone has held for so many frames, this pure, and wavering no more than this. Where voices are strong, for longer.
+TONE_RULES = [(1, 0.998, 1), (2, 0.97, 0.002), (3, 0.93, 0.005), (4, AUDIBLE, 0.002)]
+VOICE_HZ, VOICE_RULES = 750, [(2, 0.9995, 0.001), (4, 0.995, 0.0005), (7, AUDIBLE, 0.001)]
 HOLD_FRAMES, MEMORY_FRAMES = 10, 24  # after a tone ends: shown, and remembered so that its echo is not a new tone
 SEARCHES_PER_CELL = 2
 LEAST_MATCH = 0.55
@@ -74,6 +79,13 @@ class ToneReader:
         ]
 
 
+class _Frame(NamedTuple):
+    samples: np.ndarray
+    frequency_hz: float
+    power: float
+    purity: float
+
+
 @dataclass
 class _Tone:
     frequency_hz: float
@@ -92,7 +104,7 @@ class ToneEstimator:
         self.restart()
 
     def restart(self) -> None:
-        self._past: deque[tuple[np.ndarray, float, float]] = deque(maxlen=PAST_FRAMES)  # samples, frequency, power
+        self._past: deque[_Frame] = deque(maxlen=PAST_FRAMES)
         self._tone: _Tone | None = None
         self._since_onset = PAST_FRAMES
 
@@ -105,31 +117,40 @@ class ToneEstimator:
         reading_at = dict(zip(audible.tolist(), readings, strict=True))
         estimates = []
         for index, (frame, frequency_hz, power) in enumerate(zip(frames, fit.frequency_hz, powers, strict=True)):
-            self._past.append((frame, frequency_hz, power))
+            self._past.append(_Frame(frame, frequency_hz, power, fit.purity[index]))
             self._since_onset += 1
             if self._tone is not None:
                 self._tone.silent_frames += 1
-            if power and self._is_tone(fit.purity[index]):
+            if power and self._is_tone():
                 self._follow(reading_at[index], fit.phasors[index])
             estimates.append(self._estimate())
         return estimates
 
-    def _is_tone(self, purity: float) -> bool:
+    def _is_tone(self) -> bool:
         """A voice's strongest harmonic can be pure for a moment, but it wavers."""
-        frequency_hz = self._past[-1][1]
-        recent = list(self._past)[-(2 if purity > PURE else 4) :]
-        steady = all(power and abs(f - frequency_hz) < 3 + 0.002 * frequency_hz for _, f, power in recent)
-        return self._continues(frequency_hz) or (steady and len(recent) > 1) or purity > 0.995
+        now, past = self._past[-1], list(self._past)
+
+        def has_held(frames: int, purity: float, waver: float) -> bool:
+            limit_hz = waver * (1500 + now.frequency_hz)
+            recent = [
+                f for f in past[-frames:] if f.purity > purity and abs(f.frequency_hz - now.frequency_hz) < limit_hz
+            ]
+            return len(recent) == frames
+
+        rules = VOICE_RULES if now.frequency_hz < VOICE_HZ else TONE_RULES
+        return self._continues(now.frequency_hz) or any(has_held(*rule) for rule in rules)
 
     def _continues(self, frequency_hz: float) -> bool:
         tone = self._tone
         return bool(tone and tone.silent_frames <= MEMORY_FRAMES and abs(tone.frequency_hz - frequency_hz) < 25)
 
     def _follow(self, reading: Reading, phasors: np.ndarray) -> None:
-        _, frequency_hz, power = self._past[-1]
+        _, frequency_hz, power, _ = self._past[-1]
         tone = self._tone if self._continues(frequency_hz) else None
-        if tone is None or (self._since_onset >= PAST_FRAMES and power > 10 * min(p for _, _, p in self._past)):
-            onset = self._onset(frequency_hz)
+        if tone is None or (
+            self._since_onset >= RISE_FRAMES and power > 10 * min(f.power for f in list(self._past)[-RISE_FRAMES:])
+        ):
+            onset = self._onset(frequency_hz, PAST_FRAMES if tone is None else RISE_FRAMES)
             if tone is None or onset is not None:
                 self._tone = tone = _Tone(frequency_hz, power, onset, reading)
         tone.frequency_hz, tone.peak_power = frequency_hz, max(power, 0.99 * tone.peak_power)
@@ -142,9 +163,9 @@ class ToneEstimator:
         agree = onset_deg is not None and frame_deg is not None and abs(wrap_deg(onset_deg - frame_deg)) < AGREEMENT_DEG
         tone.shown, tone.silent_frames = reading if agree else tone.onset or reading, 0
 
-    def _onset(self, frequency_hz: float) -> Reading | None:
+    def _onset(self, frequency_hz: float, frames: int) -> Reading | None:
         phasors = onset_phasors(
-            np.concatenate([frame for frame, _, _ in self._past], axis=1), frequency_hz, self._rate_hz
+            np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1), frequency_hz, self._rate_hz
         )
         if phasors is None:
             return None
