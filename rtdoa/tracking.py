@@ -12,9 +12,10 @@ MERGE_DEG = 22.0  # closer than this, two sources' peaks pull at each other or s
 CROSSING_DEG_S, CROSSING_S = 8.0, 3.0  # the least closing speed that counts as crossing, and the longest it may take
 SETTLED_S = 1.0  # a younger track's speed means little
 MEMORY_S = 10.5
+WARM_UP_S = 0.15  # a device pops as it opens, and so does the key that started it
 KEEP_SHARE = 0.75  # of what it took to start: a reported source stays down to this
 # A peak beside a clear source is often its echo or a rustle. It needs a share of that source's odds, up to a limit.
-SECOND_SHARE, SECOND_ODDS = 0.4, 6.0
+SECOND_SHARE, SECOND_ODDS = 0.7, 6.0
 NOISE_DEG2, WANDER_DEG2_S3, SPEED_DEG2_S2 = 40.0, 12.0, 300.0  # the Kalman filter's variances
 ELEVATION_S, DIRECT_S = 0.8, 3.0  # time constants
 WALKING_DEG_S = 8.0
@@ -100,7 +101,8 @@ class Tracker:
         self._tracks = [track for track in self._tracks if time_s - track.seen_s <= MEMORY_S]
         for track in self._tracks:
             track.predict(time_s, elapsed_s)
-        matched = self._match([d for d in detections if d.audible or d.confidence >= KEEP_SHARE * threshold], threshold)
+        least = KEEP_SHARE * threshold if time_s > WARM_UP_S else math.inf
+        matched = self._match([d for d in detections if d.audible or d.confidence >= least], threshold)
         sources = []
         for track in self._tracks:
             detection = matched.get(track)
