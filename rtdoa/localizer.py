@@ -24,7 +24,7 @@ Mode = Literal["multi", "tone", "srp", "music"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
 MIN_BAND_HZ = 100
-BATCH_STEPS = 32  # enough to spread each call's overhead, and few enough to stay in the processor's cache
+BATCH_STEPS = 48  # enough to spread each call's overhead, and few enough to stay in the processor's cache
 LARGEST_SAMPLE = 1e12
 
 

@@ -18,17 +18,18 @@ VIEW_STEPS = 16
 
 
 class RingConvolution(nn.Linear):
-    """A convolution of (T, B, A, channels) round the circle of azimuths. Its weight is a matrix, as Muon needs."""
+    """A convolution of (T, B, A, channels) round the circle of azimuths.
+
+    As a gather and one matrix product, it suits Muon, and spares onnxruntime two changes of layout.
+    """
 
     def __init__(self, inputs: int, outputs: int, taps: int, dilation: int = 1) -> None:
         super().__init__(inputs * taps, outputs)
-        self.taps, self.dilation = taps, dilation
+        self._cells = ((torch.arange(CELLS)[:, None] + dilation * (torch.arange(taps) - taps // 2)) % CELLS).flatten()
 
     def forward(self, features: Tensor) -> Tensor:
-        reach = self.taps // 2 * self.dilation
-        wrapped = torch.cat([features[:, :, -reach:], features, features[:, :, :reach]], dim=2).permute(0, 3, 1, 2)
-        kernel = self.weight.view(self.out_features, 1, self.taps, -1).permute(0, 3, 1, 2)
-        return nn.functional.conv2d(wrapped, kernel, self.bias, dilation=(1, self.dilation)).permute(0, 2, 3, 1)
+        neighbourhoods = features.index_select(2, self._cells.to(features.device)).view(-1, self.in_features)
+        return super().forward(neighbourhoods).view(-1, features.shape[1], CELLS, self.out_features)
 
 
 class Rivalry(nn.Module):
