@@ -16,6 +16,7 @@ from rtdoa.estimators.covariance import CovarianceFrames
 from rtdoa.report import Detection
 
 STEADY_STEPS, PAST_STEPS = 7, 10
+TRUSTED_STEPS, PROVEN_STEPS, MASKED_STEPS = 6, 10, 16  # after STEADY_STEPS: shown, and allowed to be covered this long
 PROMINENCE = 12  # in power, over the bins to either side
 ONSET_RISE, ENDING_FALL = 15, 15  # in power
 LOWEST_HZ = 200  # below lies the hum of mains and fans
@@ -31,6 +32,16 @@ class _Tone:
     response: np.ndarray
     share: float = 0.3  # of all the power, of late; it rises slowly, so that a long vowel is not a tone
     drift: Drift = field(default_factory=lambda: Drift(STEP_S))
+    steps: int = 0
+    masked_steps: int = 0
+
+    def goes_on(self, power: np.ndarray, at: int) -> bool:
+        """Other sounds may cover it for a while, but only once it has outlasted any vowel."""
+        self.steps += 1
+        prominent = power[at] > PROMINENCE / 2 * (power[at - _SIDE] + power[at + _SIDE])
+        self.masked_steps = 0 if prominent else self.masked_steps + 1
+        patience = MASKED_STEPS if self.steps > PROVEN_STEPS else 1
+        return bool(power[at] * ENDING_FALL > self.power) and self.masked_steps <= patience
 
 
 class HeldTones:
@@ -49,7 +60,7 @@ class HeldTones:
             if not (any_steady or self._tones):
                 continue
             now, response = frames.power[step], frames.response[:, :, step].swapaxes(0, 1)
-            self._tones = {at: tone for at, tone in self._tones.items() if now[at] * ENDING_FALL > tone.power}
+            self._tones = {at: tone for at, tone in self._tones.items() if tone.goes_on(now, at)}
             for at in np.flatnonzero(steady[step]).tolist():
                 if len(self._tones) < MAX_TONES and self._tones.keys().isdisjoint((at - 1, at, at + 1)):
                     heard = power[step : step + PAST_STEPS, at].min() * ONSET_RISE < now[at]
@@ -65,7 +76,7 @@ class HeldTones:
                 if tone.onset and tone.drift.moved(response[at // 2]):
                     tone.onset = None
                 tone.share = min(float(now[at - 2 : at + 3].sum() / now.sum()), tone.share + STEP_S)
-                if held := tone.onset or self._guess(tone):
+                if tone.steps >= TRUSTED_STEPS and (held := tone.onset or self._guess(tone)):
                     self._add(held, confidence[step], detections[step])
 
     def _owner(self, detections: list[Detection], past: np.ndarray, response: np.ndarray) -> Detection | None:

@@ -49,6 +49,12 @@ def test_a_tone_keeps_the_bearing_of_its_onset(frequency_hz):
     assert share_right(between(reports, 21), []) == 1
 
 
+def test_a_tone_stays_reported_while_someone_talks():
+    tone = Emitter(sound("tone", 8, on=[(0.5, 8)], frequency_hz=1300), 310)
+    reports = locate(scene(RING, tone, Emitter(sound("speech", 8, on=[(2, 8)]), 100)), RATE_HZ, RING)
+    assert share_right(between(reports, 3), [310, 100], 8) > 0.9
+
+
 def test_a_tone_with_no_onset_is_shown_with_low_confidence():
     audio = scene(RING, Emitter(sound("tone", 4, frequency_hz=1200), 75), room=None)[RATE_HZ:]
     reports = between(locate(audio, RATE_HZ, RING), 1)
