@@ -85,7 +85,7 @@ class Localizer:
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
     def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
-        self.rate_hz = rate_hz
+        self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
         self._lost = 0
         self._build(setup, first_id=1)

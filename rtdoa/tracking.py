@@ -117,7 +117,7 @@ class Tracker:
             sources.append(
                 Source(
                     track.id,
-                    round(self.grid.array.fold_deg(azimuth_deg), 2) % 360,
+                    round(self.grid.array.fold_deg(float(azimuth_deg)), 2) % 360,
                     elevation_deg,
                     round(detection.confidence, 2),
                 )

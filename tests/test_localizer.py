@@ -1,5 +1,6 @@
 """The contract that every mode keeps."""
 
+import io
 from dataclasses import replace
 from functools import cache
 
@@ -12,8 +13,9 @@ from hypothesis import strategies as st
 from rtdoa import SPECTRUM_AZIMUTHS_DEG, Localizer, RtdoaError, Setup, load_array, locate
 from rtdoa.arrays.files import presets
 from rtdoa.localizer import MODES
+from rtdoa.outputs.lines import JsonWriter
 from rtdoa.simulate.scene import Emitter
-from tests.helpers import LINE, RATE_HZ, RING, SOLID, assert_same, between, scene, share_right, sound, talker
+from tests.helpers import LINE, RATE_HZ, RING, SOLID, assert_same, between, lines, scene, share_right, sound, talker
 
 every_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -32,6 +34,8 @@ def test_finds_the_bearing(mode, array, azimuth_deg, expected_deg):
     reports = locate(heard(mode, array, azimuth_deg), RATE_HZ, array, mode=mode)
     assert len(reports) >= 40
     assert share_right(between(reports, 0.6), [expected_deg]) > 0.8
+    JsonWriter(text := io.StringIO()).write(reports)
+    assert lines(text.getvalue())[-1]["time"] == reports[-1].time
     assert abs(SPECTRUM_AZIMUTHS_DEG[np.argmax(sum(r.spectrum for r in reports))] - expected_deg) % 350 <= 10
 
 

@@ -45,7 +45,7 @@ class LineOnsets:
             for detection in detections[step]:
                 cosine = np.cos(np.deg2rad(detection.azimuth_deg - self._axis_deg))
                 near = np.flatnonzero(np.abs(_COSINES - cosine) <= REACH)
-                best = near[profile[near].argmax()]
+                best = int(near[profile[near].argmax()])
                 if near[0] < best < near[-1] or best in (0, 180):  # a slope, with no peak, is another source's
                     detection.direct = self._axis_deg + best, float(profile[best] - profile[near].min())
 
