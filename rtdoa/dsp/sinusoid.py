@@ -7,9 +7,6 @@ import scipy.fft
 
 from rtdoa.dsp.peaks import vertex_offsets
 
-ONSET_WINDOW_S, ONSET_PERIODS = 0.005, 4  # the longer of the two
-ONSET_SNR, ONSET_SHARES = 400, (0.05, 0.25)  # read once this far above the background, within these shares of the peak
-
 
 @dataclass(frozen=True)
 class Sinusoids:
@@ -67,24 +64,3 @@ def ppmccs(phasors: np.ndarray, pairs: tuple[np.ndarray, np.ndarray]) -> np.ndar
     """
     products = phasors[..., pairs[0]] * phasors[..., pairs[1]].conj()
     return products / (np.abs(products) + 1e-300)
-
-
-def onset_phasors(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> np.ndarray | None:
-    """Each channel's phasor in a tone's first milliseconds, before its reflections; None if it has no onset here."""
-    length = round(rate_hz * max(ONSET_WINDOW_S, ONSET_PERIODS / frequency_hz))
-    kernel = np.hanning(length) * np.exp(-2j * np.pi * frequency_hz * np.arange(length) / rate_hz)
-    hop = max(1, rate_hz // 8000)
-    centred = audio - audio.mean(axis=1, keepdims=True)
-    phasors = np.lib.stride_tricks.sliding_window_view(centred, length, axis=1)[:, ::hop] @ kernel
-    power = np.square(np.abs(phasors)).sum(axis=0)
-    peak = int(power.argmax())
-    quiet = int(0.012 * rate_hz / hop)
-    if peak <= quiet:
-        return None
-    backgrounds = np.convolve(power[:peak], np.ones(quiet) / quiet, "valid")
-    start = int(backgrounds.argmin())
-    if 20 * backgrounds[start] > power[peak]:
-        return None
-    # Later lets in reflections; earlier, too little of the window holds the tone for its phase to be true.
-    enough = np.clip(ONSET_SNR * backgrounds[start], ONSET_SHARES[0] * power[peak], ONSET_SHARES[1] * power[peak])
-    return phasors[:, start + int(np.argmax(power[start:] >= enough))]

@@ -11,7 +11,8 @@ from rtdoa.arrays.tone_model import ToneModel, delay_features, tone_band_hz
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.drift import Drift
 from rtdoa.dsp.peaks import local_maxima
-from rtdoa.dsp.sinusoid import fit_sinusoids, onset_phasors, ppmccs
+from rtdoa.dsp.sinusoid import fit_sinusoids, ppmccs
+from rtdoa.dsp.tone_onset import onset_phasors
 from rtdoa.estimators.base import Band
 from rtdoa.estimators.held_tones import UNHEARD_CONFIDENCE
 from rtdoa.report import Detection, Estimate
@@ -164,10 +165,8 @@ class ToneEstimator:
         tone.shown, tone.silent_frames = reading if agree else tone.onset or reading, 0
 
     def _onset(self, frequency_hz: float, frames: int) -> Reading | None:
-        phasors = onset_phasors(
-            np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1), frequency_hz, self._rate_hz
-        )
-        if phasors is None:
+        audio = np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1)
+        if (phasors := onset_phasors(audio, frequency_hz, self._rate_hz)) is None:
             return None
         self._since_onset = 0
         return self._reader.read(phasors[None], np.array([frequency_hz]))[0]

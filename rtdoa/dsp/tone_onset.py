@@ -1,0 +1,28 @@
+"""A tone's first milliseconds, before its reflections arrive."""
+
+import numpy as np
+
+WINDOW_S, WINDOW_PERIODS = 0.005, 4  # the longer of the two
+QUIET_S = 0.012  # needed before an onset, to know the background, and after it, to know how loud the tone gets
+LEAST_RISE = 20  # in power
+CLEAR_RISE, PEAK_SHARES = 400, (0.05, 0.25)  # read once this far above the background, within these shares of the peak
+
+
+def onset_phasors(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> np.ndarray | None:
+    """Each channel's phasor as the tone arrives in (channels, samples); None if it has no onset there yet."""
+    length, hop = round(rate_hz * max(WINDOW_S, WINDOW_PERIODS / frequency_hz)), max(1, rate_hz // 8000)
+    carrier = np.exp(-2j * np.pi * frequency_hz * np.arange(audio.shape[1]) / rate_hz)
+    windows = np.lib.stride_tricks.sliding_window_view(audio - audio.mean(axis=1, keepdims=True), length, axis=1)
+    phasors = windows[:, ::hop] @ (np.hanning(length) * carrier[:length]) * carrier[: windows.shape[1] : hop]
+    power = np.square(np.abs(phasors)).sum(axis=0)
+    peak, quiet = int(power.argmax()), int(QUIET_S * rate_hz / hop)
+    if peak <= quiet:
+        return None
+    backgrounds = np.convolve(power[:peak], np.ones(quiet) / quiet, "valid")
+    start = int(backgrounds.argmin())
+    # Later lets in reflections; earlier, the background weighs too much.
+    enough = np.clip(CLEAR_RISE * backgrounds[start], *np.multiply(PEAK_SHARES, power[peak]))
+    at = start + int(np.argmax(power[start:] >= enough))
+    if LEAST_RISE * backgrounds[start] > power[peak] or at + quiet > len(power):
+        return None
+    return phasors[:, at] - phasors[:, max(0, at - length // hop)]  # less the last burst's echo, which changes slowly
