@@ -12,7 +12,7 @@ def track(steps):
     """Each step is a list of (azimuth, confidence), 50 ms after the last."""
     tracker = Tracker(DirectionGrid(RING))
     return [
-        tracker.update(0.05 * (index + 1), [Detection(a % 360, c, [0.0]) for a, c in step], 0.5)
+        tracker.update(1 + 0.05 * index, [Detection(a % 360, c, [0.0]) for a, c in step], 0.5)
         for index, step in enumerate(steps)
     ]
 

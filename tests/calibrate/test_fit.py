@@ -36,7 +36,7 @@ def calibrated(array):
 
 def mean_error_deg(array, mode, calibration):
     signal, errors = sound("beeps", 1, frequency_hz=1900) if mode == "tone" else sound("speech", 1.5), []
-    for azimuth_deg in (47, 77, 107, 137):
+    for azimuth_deg in (23, 67, 113, 157):
         reports = locate(
             take(array, azimuth_deg, signal, room=ELSEWHERE), RATE_HZ, array, mode=mode, calibration=calibration
         )
@@ -49,7 +49,7 @@ def mean_error_deg(array, mode, calibration):
 )
 def test_every_mode_gains_in_another_room(array, mode):
     after = mean_error_deg(array, mode, calibrated(array))
-    assert after < min(2, 0.7 * mean_error_deg(array, mode, None))
+    assert after < min(2, 0.6 * mean_error_deg(array, mode, None))
 
 
 @pytest.mark.parametrize("kind", ["speech", "claps", "bursts", "beeps"])
