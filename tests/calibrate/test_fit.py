@@ -35,7 +35,8 @@ def calibrated(array):
 
 
 def mean_error_deg(array, mode, calibration):
-    signal, errors = sound("beeps", 1, frequency_hz=1900) if mode == "tone" else sound("speech", 1.5), []
+    # A high tone, as at low ones the floor bends a line's bearing more than these faults do.
+    signal, errors = sound("beeps", 1, frequency_hz=2800) if mode == "tone" else sound("speech", 1.5), []
     for azimuth_deg in (23, 67, 113, 157):
         reports = locate(
             take(array, azimuth_deg, signal, room=ELSEWHERE), RATE_HZ, array, mode=mode, calibration=calibration
