@@ -75,7 +75,7 @@ class Reader:
         if self._end is not None:
             self.position = min(self.position, self._end)
             stop = min(stop, self._cursor + self._end - self.position)
-        block = ring.frames.take(np.arange(self._cursor, stop), axis=0, mode="wrap")
+        block = ring.frames[np.arange(self._cursor, stop) % len(ring.frames)]
         if ring.received - self._cursor > len(ring.frames):  # overwritten while it was being copied
             block = block[:0]
         self._advance(stop)

@@ -40,7 +40,8 @@ class DemoScene:
         self._loop = self._scene = self._heard(self._emitters, 0)
 
     def audio(self, position: int, frames: int) -> np.ndarray:
-        return self._loop.take(np.arange(position, position + frames), axis=0, mode="wrap")
+        loop = self._loop
+        return loop[np.arange(position, position + frames) % len(loop)]
 
     def truth_deg(self, time_s: float) -> list[float]:
         """The azimuths that the array should report."""
