@@ -5,6 +5,7 @@ from itertools import cycle
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from rtdoa.engine.base import Engine
+from rtdoa.engine.history import History
 from rtdoa.gui.levels import LevelMeters
 from rtdoa.gui.plots import SpectrumPlot, Timeline
 from rtdoa.gui.polar import TRAIL_S, PolarPlot
@@ -65,7 +66,9 @@ class Instrument(QWidget):
 
     def _draw_timeline_and_audio(self, engine: Engine | None, report: Report) -> None:
         if engine is None:
+            self.timeline.show_history(History(), 0)
             self.meters.show_levels(None, ())
+            self.tone.show_view(None, 0)
             return
         setup = engine.setup
         self.timeline.show_history(engine.history, report.time)
