@@ -75,9 +75,11 @@ def listen(
     calibration: CalibrationChoice = "auto",
 ) -> Iterator[Report]:
     """Reports from a device, until `duration_s` is over or the loop is left. A known array needs no arguments."""
-    described = describe_array(array) if isinstance(array, str | Path) else None
-    given = None if array is None else _array(array)
-    if given is not None and described is None:
+    given, described = None, None
+    if isinstance(array, str | Path):
+        described = describe_array(array)
+    elif array is not None:
+        given = _array(array)
         described = ArrayFile(given.positions.tolist(), list(given.channels), given.name)
     chosen = choose_input(device, described)
     setup = Setup(given or chosen.array_file.array(), mode, sensitivity, band_hz)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
+from scipy.special import expit
 
 from rtdoa.arrays.geometry import MicArray, spread_out
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
@@ -78,7 +79,7 @@ class Beamformer:
         # A talker fills neighbouring bins and frames too, which settles those that direction alone cannot.
         self._evidence = EVIDENCE_KEPT * self._evidence + np.stack([size * (fit[:, 0] - fit[:, 1:].max(axis=1)), size])
         own, near = (values[0] / values[1] for values in (self._evidence, self._evidence @ self._neighbours))
-        share = 0.5 + 0.5 * np.tanh(0.5 * CERTAINTY * (own + NEIGHBOURS_SAY * near))
+        share = expit(CERTAINTY * (own + NEIGHBOURS_SAY * near))
         self._frames.append((bins, np.stack([share**2, (1 - share) ** 2, np.ones_like(share)]) / size))
         return self._weights * np.maximum(share, LEAST_GAIN)[:, None]
 
