@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from rtdoa.arrays.files import ArrayFile, describe_array, load_array
+from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
+from rtdoa.arrays.catalogue import describe_array, load_array
+from rtdoa.arrays.files import ArrayFile
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
-from rtdoa.engine.inputs import CalibrationChoice, choose_calibration
+from rtdoa.audio.files import BLOCK_FRAMES
+from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Band
@@ -29,6 +32,14 @@ def _array(choice: ArrayChoice) -> MicArray:
     return load_array(choice) if isinstance(choice, str | Path) else MicArray.from_positions(choice)
 
 
+def _samples(audio: ArrayLike, array: MicArray) -> np.ndarray:
+    audio = np.asarray(audio)
+    if audio.ndim != 2 or len(array) <= len(audio) <= 128 < audio.shape[1]:
+        hint = " Transpose it." * (audio.ndim == 2)
+        raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}.{hint}")
+    return audio
+
+
 def locate(
     audio: ArrayLike,
     rate_hz: int,
@@ -40,12 +51,10 @@ def locate(
     calibration: CalibrationChoice = None,
 ) -> list[Report]:
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
-    audio, microphones = np.asarray(audio), _array(array)
-    if audio.ndim == 2 and len(microphones) <= len(audio) <= 128 < audio.shape[1]:
-        raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}. Transpose it.")
+    microphones = _array(array)
     setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
     with threadpool_limits(1):  # the matrices are small, so more threads only spin
-        return Localizer(setup, rate_hz).process(audio)
+        return Localizer(setup, rate_hz).process(_samples(audio, microphones))
 
 
 def locate_file(
@@ -60,8 +69,22 @@ def locate_file(
     """Reports for an audio file of any length, in constant memory."""
     microphones = _array(array)
     setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
-    for reports in Recording.of_files([Path(path)], setup).analyse():
+    batches, blas = Recording.of_files([Path(path)], setup).analyse(), ThreadpoolController()
+    while True:
+        with blas.limit(limits=1):  # but not while the caller's own code runs
+            reports = next(batches, None)
+        if reports is None:
+            return
         yield from reports
+
+
+def diagnose(audio: ArrayLike, rate_hz: int, array: ArrayChoice) -> Diagnosis:
+    """What `rtdoa doctor` would say of `audio`, which is (samples, channels)."""
+    microphones = _array(array)
+    samples = _samples(audio, microphones)
+    with threadpool_limits(1):
+        blocks = np.split(samples, range(BLOCK_FRAMES, len(samples), BLOCK_FRAMES))
+        return examine(lambda: blocks, rate_hz, samples.shape[1], microphones)
 
 
 def listen(

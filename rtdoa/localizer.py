@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
+import msgspec
 import numpy as np
 
 from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.directions import DirectionGrid
-from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.geometry import FEWEST_WORKING, MicArray
 from rtdoa.arrays.tone_model import tone_band_hz
 from rtdoa.dsp.frames import GRID_HZ
 from rtdoa.errors import RtdoaError
@@ -17,7 +18,8 @@ from rtdoa.estimators.base import Estimator
 from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
 from rtdoa.estimators.multi import MultiEstimator
 from rtdoa.estimators.tone import ToneEstimator
-from rtdoa.report import Report
+from rtdoa.health.monitor import Health, Monitor
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Report, Source
 from rtdoa.tracking import Tracker
 
 Mode = Literal["multi", "tone", "srp", "music"]
@@ -81,6 +83,7 @@ class Localizer:
     """However the audio is cut into blocks, the reports are the same, to rounding."""
 
     setup: Setup
+    health: Health  # what the checks have found so far
     _tracker: Tracker
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
@@ -108,6 +111,7 @@ class Localizer:
         self._lost += samples
         self._pending = self._pending[:, :0]
         self._estimator.restart()
+        self._monitor.restart()
 
     def process(self, audio: np.ndarray) -> list[Report]:
         """Takes the next (samples, channels), of any length and numeric type, with all the input's channels."""
@@ -123,41 +127,78 @@ class Localizer:
             self._pending = joined[:, whole:]
             self.position += block.shape[1]
             if whole:
-                reports += self._report(joined[:, :whole], first)
+                reports += self._checked(joined[:, :whole], first)
         return reports
 
     def _build(self, setup: Setup, first_id: int) -> None:
         setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
-        grid = DirectionGrid(setup.steered_array)
-        self._estimator = _estimator(setup, grid, self.rate_hz)
-        self.setup, self._tracker, self._channels = setup, Tracker(grid, first_id), list(setup.array.channels)
+        self._steer(setup, (), first_id)
+        self.setup, self.health, self._channels = setup, Health(), list(setup.array.channels)
+        self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
         self._pending = np.zeros((len(setup.array), 0), np.float32)
 
+    def _steer(self, setup: Setup, left_out: tuple[int, ...], first_id: int) -> None:
+        grid = DirectionGrid(setup.steered_array.without(left_out))
+        self._estimator, self._tracker = _estimator(setup, grid, self.rate_hz), Tracker(grid, first_id)
+        self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]
+
+    def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
+        """A change of health holds from the step that revealed it."""
+        refuse_broken(audio, self.setup.array, first, self.rate_hz)
+        screened, reports, start = self._screened(audio), [], 0
+        for known, health in self._monitor.push(audio):
+            stop = known - self._estimator.step
+            reports += self._report(screened[:, start:stop], first + start)
+            self._adopt(health)
+            start = stop
+        return reports + self._report(screened[:, start:], first + start)
+
+    def _adopt(self, health: Health) -> None:
+        if not health.helpless and (health.left_out != self.health.left_out or self.health.helpless):
+            try:
+                self._steer(self.setup, health.left_out, self._tracker.next_id)
+            except RtdoaError:  # the rest are too close together for this mode and band
+                health = replace(health, helpless=True)
+        self.health = health
+
     def _report(self, audio: np.ndarray, first: int) -> list[Report]:
-        step, threshold, reports = self._estimator.step, self.setup.threshold, []
-        for estimate in self._estimator.push(self._screened(audio, first)):
+        if not audio.size:
+            return []
+        step, threshold, health, reports = self._estimator.step, self.setup.threshold, self.health, []
+        if len(self._used) < len(audio):
+            audio = audio[self._used]
+        for estimate in self._estimator.push(0 * audio if health.helpless else audio):
             first += step
-            time_s = first / self.rate_hz
-            sources = self._tracker.update(time_s, estimate.detections, threshold)
+            time_s, spectrum = first / self.rate_hz, estimate.spectrum
+            sources = self._tracker.update(time_s, [] if health.helpless else estimate.detections, threshold)
+            if health.doubtful:
+                sources, spectrum = list(map(_doubted, sources)), DOUBTFUL_CONFIDENCE * spectrum
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
-            reports.append(Report(round(time_s, 6), sources, gap_s, estimate.spectrum))
+            reports.append(Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out))
         return reports
 
-    def _screened(self, audio: np.ndarray, first: int) -> np.ndarray:
-        """Refuses broken samples, and mutes steps in which too few microphones work to give a true bearing."""
+    def _screened(self, audio: np.ndarray) -> np.ndarray:
+        """Mutes steps in which too few microphones work to give a true bearing."""
         steps = audio.reshape(len(audio), -1, self._estimator.step)
         highest, lowest = steps.max(axis=2), steps.min(axis=2)
-        broken = ~((highest < LARGEST_SAMPLE) & (lowest > -LARGEST_SAMPLE))
-        if broken.any():
-            at, microphone = np.argwhere(broken.T)[0]
-            raise RtdoaError(
-                f"Channel {self._channels[microphone]} holds NaN or infinite samples near "
-                f"{(first + at * steps.shape[2]) / self.rate_hz:.2f} s. Record or export the audio again."
-            )
-        working = (highest > lowest).sum(axis=0) >= 3
-        if self._tracker.grid.circular:  # one signal copied to every channel; only to a line is that a direction
+        working = (highest > lowest).sum(axis=0) >= FEWEST_WORKING
+        if self.setup.array.axis_deg is None:  # one signal copied to every channel; only to a line is that a direction
             working &= (highest != highest[0]).any(axis=0) | (lowest != lowest[0]).any(axis=0)
         return audio if working.all() else (steps * working[:, None]).reshape(audio.shape)
+
+
+def refuse_broken(audio: np.ndarray, array: MicArray, first: int, rate_hz: int) -> None:
+    """`audio` is (microphones, samples), from the sample `first`."""
+    if audio.size and not -LARGEST_SAMPLE < audio.min() <= audio.max() < LARGEST_SAMPLE:
+        at, microphone = np.argwhere(~(np.abs(audio.T) < LARGEST_SAMPLE))[0]
+        raise RtdoaError(
+            f"Channel {array.channels[microphone]} holds NaN or infinite samples near "
+            f"{(first + at) / rate_hz:.2f} s. Record or export the audio again."
+        )
+
+
+def _doubted(source: Source) -> Source:
+    return msgspec.structs.replace(source, confidence=round(DOUBTFUL_CONFIDENCE * source.confidence, 2))
 
 
 def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
@@ -165,8 +206,9 @@ def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
         case "multi":
             return MultiEstimator(grid, rate_hz, setup.band_hz, Path(setup.model) if setup.model else None)
         case "tone":
-            calibration = setup.calibration
-            trained = calibration.tone if calibration and calibration.array.mounting == setup.array.mounting else None
+            calibration, array = setup.calibration, grid.array
+            fits = calibration and (calibration.array.mounting, len(calibration.array)) == (array.mounting, len(array))
+            trained = calibration.tone if calibration and fits else None
             return ToneEstimator(grid, rate_hz, setup.band_hz, trained)
         case "srp":
             return SrpEstimator(grid, rate_hz, setup.band_hz)

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 SPECTRUM_AZIMUTHS_DEG = np.arange(0.0, 360.0, 5.0)
+DOUBTFUL_CONFIDENCE = 0.35  # something surely sounds, but its bearing may be wrong
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -19,7 +20,10 @@ class Source(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """The sources at `time`, the end of the newest sample used, in seconds. `gap` seconds were lost just before."""
+    """The sources at `time`, the end of the newest sample used, in seconds. `gap` seconds were lost just before.
+
+    `left_out` are the channels of microphones found to be bad. Live, `wall_time` is `time` in seconds since 1970.
+    """
 
     time: float
     sources: list[Source]
@@ -27,6 +31,8 @@ class Report:
     spectrum: np.ndarray = field(
         default_factory=lambda: np.zeros(len(SPECTRUM_AZIMUTHS_DEG)), compare=False, repr=False
     )
+    left_out: tuple[int, ...] = ()
+    wall_time: float | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)

@@ -11,6 +11,8 @@ from platformdirs import PlatformDirs
 from rtdoa.errors import RtdoaError
 
 USER = PlatformDirs("rtdoa", appauthor=False)
+LARGEST_BYTES = 1 << 24  # a calibration of 32 microphones takes 2 MB
+DAMAGE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
 Stored = TypeVar("Stored")
 
 
@@ -24,7 +26,14 @@ def encode(value: object) -> bytes:
 
 
 def decoder(kind: type[Stored]) -> msgspec.json.Decoder[Stored]:
-    return msgspec.json.Decoder(kind, dec_hook=lambda _kind, values: np.array(values, float))
+    return msgspec.json.Decoder(kind, dec_hook=_numbers)
+
+
+def _numbers(_kind: type, values: object) -> np.ndarray:
+    numbers = np.array(values, float)
+    if not (np.abs(numbers) < 1e15).all():
+        raise ValueError("Expected finite numbers")
+    return numbers
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -41,7 +50,8 @@ def save(path: Path, value: object, name: str, version: int) -> None:
 
 def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
     try:
-        text = path.read_bytes()
+        with path.open("rb") as file:
+            text = file.read(LARGEST_BYTES)
         stamp = decoder(_Stamp).decode(text)
         if stamp.format != f"rtdoa {name}":
             raise RtdoaError(f"{path} is not an rtdoa {name} file; it says that it is {stamp.format!r}.")
@@ -50,5 +60,5 @@ def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
         return decoder(kind).decode(text)
     except OSError as error:
         raise RtdoaError(f"Cannot read the {name} file {path}: {error.strerror}.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except DAMAGE as error:
         raise RtdoaError(f"{path} is damaged, or is not an rtdoa {name} file: {error}.") from None

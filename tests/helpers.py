@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 
 from rtdoa import MicArray, Setup, load_array, locate
-from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.arrays import layouts
+from rtdoa.dsp.angles import wrap_deg
 from rtdoa.sessions.format import StoredReport
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.simulate import sounds
@@ -16,8 +18,8 @@ from rtdoa.simulate.scene import Emitter, render
 
 RATE_HZ = 16_000
 USB = load_array("respeaker-usb")
-RING = MicArray.from_positions(0.0463 * unit_vectors(np.arange(6) * 60), name="ring")
-LINE = MicArray.from_positions([[x, 0] for x in (-0.075, -0.025, 0.025, 0.075)], name="line")
+RING = MicArray.from_positions(layouts.ring(6, 0.0463), name="ring")
+LINE = MicArray.from_positions(layouts.line(4, 0.05), name="line")
 SOLID = MicArray.from_positions(0.03 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1], [0, 0, 1.5]]))
 ROOM = Room(0.3)
 RTDOA = [sys.executable, "-m", "rtdoa"]
@@ -62,12 +64,12 @@ def share_right(reports, azimuths_deg, tolerance_deg=6):
     return np.mean([right(report) for report in reports])
 
 
-def assert_same(first, second):
+def assert_same(first, second, tolerance_deg=0.05):
     assert [(r.time, r.gap, [s.id for s in r.sources]) for r in first] == [
         (r.time, r.gap, [s.id for s in r.sources]) for r in second
     ]
     azimuths = [[s.azimuth for r in reports for s in r.sources] for reports in (first, second)]
-    assert azimuths[0] == pytest.approx(azimuths[1], abs=0.05)
+    assert azimuths[0] == pytest.approx(azimuths[1], abs=tolerance_deg)
 
 
 def run(*arguments, **options):
@@ -76,6 +78,18 @@ def run(*arguments, **options):
 
 def start(*arguments):
     return subprocess.Popen([*RTDOA, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def assert_refused(result, cause):
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def lines(text):

@@ -7,8 +7,7 @@ import time
 import soundfile
 
 NAME, CHANNELS, RATE_HZ = "ReSpeaker 4 Mic Array (UAC1.0)", 6, 16_000
-# The order in which ALSA's pulse plug-in asks for six channels; any other would be remixed.
-CHANNEL_MAP = "front-left,front-right,rear-left,rear-right,front-center,lfe"
+SPEAKERS = ["front-left", "front-right", "rear-left", "rear-right", "front-center", "lfe", "side-left", "side-right"]
 MICROPHONES = 'type asym capture.pcm { type pulse device "microphones.monitor" }'
 # ALSA lists a name whole, but splits it at dots when it opens it.
 ALSA_CONFIG = f"""
@@ -19,8 +18,10 @@ pcm."{NAME}" {{ {MICROPHONES} }}
 
 
 class SoundCard:
-    def __init__(self, folder):
-        self.folder, self.server, self.children = folder, None, []
+    def __init__(self, folder, channels=CHANNELS, rate_hz=RATE_HZ):
+        self.folder, self.channels, self.rate_hz, self.server, self.children = folder, channels, rate_hz, None, []
+        # The order in which ALSA's pulse plug-in asks for an even count of channels; any other would be remixed.
+        self.channel_map = ",".join([*SPEAKERS, *(f"aux{index}" for index in range(24))][:channels])
         (folder / "asound.conf").write_text(ALSA_CONFIG)
         (folder / "client.conf").write_text("autospawn=no\nenable-shm=no\n")
         (folder / "daemon.conf").write_text("enable-remixing=no\nenable-shm=no\nrescue-streams=no\n")
@@ -44,7 +45,7 @@ class SoundCard:
         sink = "module-null-sink format=float32le norewinds=1"
         modules = [
             f"{sink} sink_name=speakers rate=48000 channels=2",
-            f"{sink} sink_name=microphones rate={RATE_HZ} channels={CHANNELS} channel_map={CHANNEL_MAP}",
+            f"{sink} sink_name=microphones rate={self.rate_hz} channels={self.channels} channel_map={self.channel_map}",
             f"module-native-protocol-unix socket={self.folder}/socket",
         ]
         options = [
@@ -71,10 +72,17 @@ class SoundCard:
     def play(self, audio):
         """Into the microphones. Returns the player's process at once."""
         path = self.folder / f"played-{time.monotonic_ns()}.wav"
-        soundfile.write(path, audio, RATE_HZ, "PCM_16")
-        return self._start(
-            ["paplay", "-d", "microphones", f"--channel-map={CHANNEL_MAP}", "--latency-msec=500", str(path)]
-        )
+        soundfile.write(path, audio, self.rate_hz, "PCM_16")
+        return self._start([*self._player, str(path)])
+
+    def pipe(self):
+        """A player of the raw 16-bit samples that are written to its standard input."""
+        raw = ["--raw", "--format=s16le", f"--rate={self.rate_hz}", f"--channels={self.channels}"]
+        return self._start([*self._player, *raw], subprocess.PIPE)
+
+    @property
+    def _player(self):
+        return ["paplay", "-d", "microphones", f"--channel-map={self.channel_map}", "--latency-msec=500"]
 
     def record_speakers(self, path):
         """Raw stereo float32 at 48 kHz, until the process is ended."""
@@ -89,9 +97,11 @@ class SoundCard:
         ]
         return self._start(["parec", *options, str(path)])
 
-    def _start(self, command):
+    def _start(self, command, stdin=None):
         environment = os.environ | self.environment | {"HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)}
         self.children.append(
-            subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            subprocess.Popen(
+                command, env=environment, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
         )
         return self.children[-1]

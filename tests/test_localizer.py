@@ -10,8 +10,9 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtdoa import SPECTRUM_AZIMUTHS_DEG, Localizer, RtdoaError, Setup, load_array, locate
-from rtdoa.arrays.files import presets
+from rtdoa import SPECTRUM_AZIMUTHS_DEG, Localizer, MicArray, RtdoaError, Setup, load_array, locate
+from rtdoa.arrays.catalogue import presets
+from rtdoa.dsp.angles import rotation_about_z
 from rtdoa.localizer import MODES
 from rtdoa.outputs.lines import JsonWriter
 from rtdoa.simulate.scene import Emitter
@@ -49,16 +50,45 @@ def test_any_chunking_gives_the_same_reports(mode, cuts):
 
 
 @every_mode
+@settings(max_examples=3)
+@given(order=st.permutations(range(6)))
+def test_reordering_microphones_with_their_positions_changes_nothing(mode, order):
+    reordered = MicArray.from_positions(RING.positions[order])
+    reports = locate(heard(mode)[:, order], RATE_HZ, reordered, mode=mode)
+    assert_same(reports, locate(heard(mode), RATE_HZ, RING, mode=mode), 0.3 if mode == "tone" else 0.05)
+
+
+@every_mode
+@pytest.mark.parametrize("array", [RING, LINE])
+@settings(max_examples=3)
+@given(turn_deg=st.floats(1, 165))
+def test_rotating_the_array_rotates_the_bearing(mode, array, turn_deg):
+    audio, rotated = heard(mode, array, 62), MicArray.from_positions(array.positions @ rotation_about_z(turn_deg).T)
+    before, after = (
+        np.median([s.azimuth for r in between(locate(audio, RATE_HZ, each, mode=mode), 0.6) for s in r.sources])
+        for each in (array, rotated)
+    )
+    assert after - before == pytest.approx(turn_deg, abs=1)
+
+
+@every_mode
+@settings(max_examples=3)
+@given(gain_db=st.floats(-100, 100))
+def test_any_gain_gives_the_same_reports(mode, gain_db):
+    assert_same(*(locate(heard(mode) * gain, RATE_HZ, RING, mode=mode) for gain in (10 ** (gain_db / 20), 1)))
+
+
+@every_mode
 def test_a_report_never_uses_later_audio(mode):
     whole = locate(heard(mode), RATE_HZ, RING, mode=mode)
     assert_same(locate(heard(mode)[: round(whole[20].time * RATE_HZ)], RATE_HZ, RING, mode=mode), whole[:21])
 
 
 @every_mode
-def test_gain_offset_and_format_change_nothing(mode):
+def test_offset_and_format_change_nothing(mode):
     audio = heard(mode)
     plain = locate(audio, RATE_HZ, RING, mode=mode)
-    for changed in (audio * 1e-5, audio * 1e4, audio + 0.3, (audio * 2**30).astype(np.int32)):
+    for changed in (audio + 0.3, (audio * 2**30).astype(np.int32)):
         assert_same(locate(changed, RATE_HZ, RING, mode=mode), plain)
 
 

@@ -1,13 +1,13 @@
 """The result of a calibration, its file, and the calibrations that the user has made active."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from rtdoa import storage
+from rtdoa.arrays.catalogue import product_name
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.response import Response
 from rtdoa.arrays.tone_model import ToneModel
@@ -81,9 +81,18 @@ def active_calibration(array: MicArray, device: str | None) -> Calibration | Non
         raise RtdoaError(f"{error} Calibrate again, delete that file, or give --calibration none.") from None
 
 
-def product_name(device: str) -> str:
-    """A device's name without the card number, which changes with the order of plugging in."""
-    return re.sub(r"\s*\((plug)?hw:\d+,\d+\)|(?<=\()\d+- ", "", device)
+CalibrationChoice = Calibration | Path | str | None
+
+
+def choose_calibration(choice: CalibrationChoice, array: MicArray, device: str | None) -> Calibration | None:
+    """A calibration or its file, "auto" for the active one if there is any, or "none"."""
+    if choice is None or str(choice).lower() == "none":
+        return None
+    if str(choice).lower() == "auto":
+        return active_calibration(array, device)
+    calibration = choice if isinstance(choice, Calibration) else Calibration.load(choice)
+    calibration.check(array, device)
+    return calibration
 
 
 def _active_path(array: MicArray, device: str | None) -> Path:

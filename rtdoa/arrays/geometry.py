@@ -1,6 +1,7 @@
 """An array's microphones, and what their layout can and cannot tell."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +13,8 @@ from rtdoa.dsp.angles import SOUND_SPEED_M_S, Angle, rotation_about_z, wrap_deg
 from rtdoa.errors import RtdoaError
 
 MIN_MICROPHONES, MAX_MICROPHONES = 4, 32
+FEWEST_WORKING = 3
+THINNEST = 0.08  # of the aperture: a smaller extent tells nothing about direction
 MIN_SPACING_M, MAX_APERTURE_M = 0.001, 2.0
 MAX_PAIRS = 64
 Mounting = Literal["flat", "ceiling", "upright"]
@@ -28,6 +31,10 @@ def spread_out(points: np.ndarray, most: int) -> list[int]:
     while len(taken) < min(most, len(points)):
         taken.append(int(np.linalg.norm(points[:, None] - points[taken], axis=2).min(axis=1).argmax()))
     return taken
+
+
+def _wrong_count(count: int) -> RtdoaError:
+    return RtdoaError(f"The array has {count} microphones; {MIN_MICROPHONES} to {MAX_MICROPHONES} are supported.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +59,14 @@ class MicArray:
             points = np.array(rows, dtype=float).reshape(len(rows), 3)
         except (TypeError, ValueError):
             raise RtdoaError("Each position must be [x, y] or [x, y, z] in metres, one for each microphone.") from None
+        if not MIN_MICROPHONES <= len(points) <= MAX_MICROPHONES:
+            raise _wrong_count(len(points))
         return cls(points, tuple(range(len(points)) if channels is None else np.asarray(channels).tolist()), name)
 
     def __post_init__(self) -> None:
         count = len(self.positions)
-        if not MIN_MICROPHONES <= count <= MAX_MICROPHONES:
-            raise RtdoaError(
-                f"The array has {count} microphones; {MIN_MICROPHONES} to {MAX_MICROPHONES} are supported."
-            )
+        if not FEWEST_WORKING <= count <= MAX_MICROPHONES:
+            raise _wrong_count(count)
         if not (np.isfinite(self.positions).all() and np.isfinite(self.turn_deg)):
             raise RtdoaError("A position or the turn is not a finite number.")
         if len(self.channels) != count:
@@ -80,6 +87,14 @@ class MicArray:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def without(self, channels: Collection[int]) -> "MicArray":
+        kept = [microphone for microphone, channel in enumerate(self.channels) if channel not in channels]
+        if len(kept) == len(self):
+            return self
+        response = self.response and self.response.of_microphones(kept)
+        channels = tuple(self.channels[microphone] for microphone in kept)
+        return replace(self, positions=self.positions[kept], channels=channels, response=response)
+
     @cached_property
     def distances_m(self) -> np.ndarray:
         return np.linalg.norm(self.positions[:, None] - self.positions, axis=-1)
@@ -98,6 +113,24 @@ class MicArray:
     def aperture_m(self) -> float:
         return float(self.distances_m.max())
 
+    @property
+    def spacing_m(self) -> float:
+        """From a typical microphone to its nearest neighbour."""
+        return float(np.median(np.sort(self.distances_m, axis=1)[:, 1]))
+
+    @property
+    def lowest_hz(self) -> float:
+        """Below this, the phases differ by less than real microphones do."""
+        return SOUND_SPEED_M_S / (20 * self.aperture_m)
+
+    @property
+    def band_summary(self) -> str:
+        aliasing_hz = SOUND_SPEED_M_S / (2 * self.spacing_m)
+        return (
+            f"{self.lowest_hz:.0f} to {aliasing_hz:.0f} Hz. Lower sounds reach all microphones alike. "
+            "A higher tone may fit several bearings, though broad sounds still work."
+        )
+
     @cached_property
     def rotation(self) -> np.ndarray:
         """Own frame to room frame."""
@@ -113,7 +146,7 @@ class MicArray:
         """For an array that is a line when seen from above, the azimuth at which its half-plane starts."""
         plan = self.room_positions[:, :2]
         along, across = np.linalg.svd(plan, full_matrices=False).Vh
-        if np.ptp(plan @ across) > self._thickness_m:
+        if np.ptp(plan @ across) > THINNEST * self.aperture_m:
             return None
         unturned_deg = np.rad2deg(np.arctan2(along[1], along[0])) - self.turn_deg
         # A line drawn a hair below the x axis must still face +y.
@@ -121,12 +154,13 @@ class MicArray:
 
     @property
     def has_height(self) -> bool:
-        return bool(np.ptp(self.room_positions[:, 2]) > self._thickness_m)
+        return bool(np.ptp(self.room_positions[:, 2]) > THINNEST * self.aperture_m)
 
-    @property
-    def _thickness_m(self) -> float:
-        """An extent below this tells nothing about direction."""
-        return 0.08 * self.aperture_m
+    @cached_property
+    def dimensions(self) -> int:
+        """1 for a line, 2 for a plane at any tilt, and 3 for a solid."""
+        lengths = np.linalg.svd(self.room_positions, compute_uv=False)
+        return int(np.count_nonzero(lengths > THINNEST * lengths[0]))
 
     def fold_deg(self, azimuth_deg: Angle) -> Angle:
         """Azimuths as this array reports them: in [0, 360), and mirrored into a line's half-plane."""

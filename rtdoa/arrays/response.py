@@ -1,6 +1,6 @@
 """How a real array departs from its drawing, as a smooth function of frequency and direction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Response:
     def own_phase_rad(self, frequencies_hz: np.ndarray) -> np.ndarray:
         """(frequencies, microphones): the part of each microphone's phase that is the same from every direction."""
         return self._at(frequencies_hz, self.phase_rad)[..., 0]
+
+    def of_microphones(self, kept: list[int]) -> "Response":
+        return replace(self, gain=self.gain[:, kept], phase_rad=self.phase_rad[:, kept])
 
     def _at(self, frequencies_hz: np.ndarray, table: np.ndarray) -> np.ndarray:
         place = np.interp(frequencies_hz, self.frequencies_hz, np.arange(len(self.frequencies_hz)))

@@ -23,8 +23,7 @@ TRAINING_TONES = 720
 def tone_band_hz(
     array: MicArray, asked_hz: tuple[float, float] | None = None, rate_hz: int = 48_000
 ) -> tuple[float, float]:
-    """Lower than this, the phases differ by less than real microphones do."""
-    lowest_hz = max(200.0, SOUND_SPEED_M_S / (20 * array.aperture_m))
+    lowest_hz = max(200.0, array.lowest_hz)
     low_hz, high_hz = asked_hz or (0, HIGHEST_HZ)
     low_hz, high_hz = max(low_hz, lowest_hz), min(high_hz, HIGHEST_HZ, 0.47 * rate_hz)
     if low_hz >= high_hz:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from rtdoa.audio import devices
+from rtdoa.audio.busy import holders
 from rtdoa.audio.clock import LossWatch
 from rtdoa.audio.devices import PORTAUDIO_LOCK, Device, Input, portaudio
-from rtdoa.audio.feed import BLOCK_S, Feed
+from rtdoa.audio.feed import Feed
 from rtdoa.errors import RtdoaError
 
 BUFFER_S = 0.08  # outlasts a busy interpreter; more makes PulseAudio deliver in visible bursts
-WATCH_S, STALL_WATCHES, RETRY_S = 0.1, 12, 0.5
+WATCH_S, STALL_WATCHES, RETRY_S = 0.25, 5, 0.5
 
 
 class Capture(Feed):
@@ -47,7 +48,7 @@ class Capture(Feed):
                     channels=self.channels,
                     samplerate=self.rate_hz,
                     dtype="int32",
-                    blocksize=round(BLOCK_S * self.rate_hz),
+                    blocksize=self.block,
                     latency=BUFFER_S,
                     dither_off=True,
                     callback=self._callback,
@@ -105,4 +106,5 @@ def _cannot_open(device: Device, channels: int, rate_hz: int, error: Exception) 
     return RtdoaError(
         f"Cannot open {device.name!r} with {channels} channels at {rate_hz} Hz ({error.args[0]}). "
         "If it is busy, close the program that is using it; otherwise plug it in again, or set --rate or --channels."
+        f"{holders()}"
     )

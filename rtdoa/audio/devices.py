@@ -7,11 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rtdoa.arrays.calibration import product_name
-from rtdoa.arrays.files import ArrayFile, Hardware, presets, presets_for
+from rtdoa.arrays.catalogue import arrays_for, describe_array, presets, presets_for, product_name
+from rtdoa.arrays.files import ArrayFile, Hardware
 from rtdoa.arrays.geometry import MIN_MICROPHONES
+from rtdoa.audio.busy import holders
 from rtdoa.errors import RtdoaError
 
+FEW_CHANNELS = "Its firmware, or the format set in the system's sound settings, may hide the raw microphones."
 PORTAUDIO_LOCK = threading.RLock()  # PortAudio's own calls are not safe across threads
 before_rescan: set[Callable[[], None]] = set()  # closes the streams that a rescan would pull from under their owners
 
@@ -76,7 +78,7 @@ def find_device(wanted: str | int, kind: str = "input") -> Device:
     if not found:
         raise RtdoaError(
             f"No audio {kind} matches {str(wanted)!r}. Plug it in, or close the program that is keeping it busy. "
-            "`rtdoa devices` lists what is there."
+            f"`rtdoa devices` lists what is there.{holders()}"
         )
     best = max(found, key=lambda device: device.channels)  # Windows lists a device once for each host API
     if rivals := [d.name for d in found if d.host_api == best.host_api and d is not best]:
@@ -109,18 +111,17 @@ def choose_input(
 ) -> Input:
     """Fills in whichever of the device and the array was left out."""
     device = _likeliest(array_file) if wanted is None else find_device(wanted)
-    known = presets_for(device.name)
     if array_file is None:
-        if len(known) != 1:
+        if len(known := arrays_for(device.name)) != 1:
             choice = f"It could be {' or '.join(known)}" if known else "It is not a known array"
             raise RtdoaError(f"Which array is {device.name!r}? {choice}: give --array a preset or an array file.")
-        array_file = presets()[known[0]]
-    hardware = presets()[known[0]].device if known else array_file.device
+        array_file = describe_array(known[0])
+    hardware = next((presets()[key].device for key in presets_for(device.name)), array_file.device)
     needed = max(array_file.array().channels) + 1
     if (channels or device.channels) < needed:
         raise RtdoaError(
             f"{device.name!r} gives {channels or device.channels} input channels, but the array {array_file.name!r} "
-            f"needs {needed}. {hardware.advice}".strip()
+            f"needs {needed}. {hardware.advice or FEW_CHANNELS}"
         )
     count = channels or (max(hardware.channels or 0, needed) if device.adapts else device.channels)
     rates_hz = (rate_hz,) if rate_hz else tuple(dict.fromkeys([hardware.rate_hz or device.rate_hz, device.rate_hz]))
@@ -131,13 +132,14 @@ def _likeliest(array_file: ArrayFile | None) -> Device:
     devices = sorted(list_devices(), key=lambda device: (device.adapts, -device.channels))
     names = (array_file.device if array_file else Hardware()).names
     if names:
-        found = [d for d in devices if any(name.lower() in d.name.lower() for name in names)]
+        found = [d for d in devices if product_name(d.name) in names]
+        found = found or [d for d in devices if any(name.lower() in d.name.lower() for name in names)]
     else:
-        found = [d for d in devices if presets_for(d.name)]
+        found = [d for d in devices if arrays_for(d.name)]
         found = found or [d for d in devices if d.channels >= MIN_MICROPHONES and not d.adapts]
     if not found:
         raise RtdoaError(
             f"No {array_file.name if array_file and names else 'microphone array'} was found. Plug it in, close any "
-            "program that is keeping it busy, or name an input from `rtdoa devices` with --device."
+            f"program that is keeping it busy, or name an input from `rtdoa devices` with --device.{holders()}"
         )
     return found[0]

@@ -4,14 +4,16 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
 from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.ring import Ring
+from rtdoa.simulate.demo import DEVICE_NAME, RATE_HZ, DemoScene
 
 BLOCK_S = 0.016
-RING_S, RING_BYTES = 30, 1 << 28  # how long a disk may stall before a recording loses audio
+RING_S = 5  # longer than any reader is kept waiting, and than a sound server's backlog
 
 
 class Feed(ABC):
@@ -19,11 +21,19 @@ class Feed(ABC):
 
     def __init__(self, name: str, channels: int, rate_hz: int) -> None:
         self.name, self.channels, self.rate_hz = name, channels, rate_hz
-        self.ring = Ring(min(RING_S * rate_hz, RING_BYTES // (4 * channels)), channels, np.int32)
+        self.ring = Ring(RING_S * rate_hz, channels, np.int32)
         self.problem: str | None = None  # why no audio is coming
-        self.latency_s = BLOCK_S
+        self.block, self.latency_s = round(BLOCK_S * rate_hz), BLOCK_S  # `block` may be changed before opening
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
+
+    def __enter__(self) -> Self:
+        self.open()
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     def open(self) -> None:  # noqa: B027 - only a device has anything to claim
         """Claims the input, so that a failure comes before anything is written."""
@@ -50,10 +60,14 @@ class SimulatedFeed(Feed):
         self._source = source
 
     def _run(self) -> None:
-        frames, started_s = round(BLOCK_S * self.rate_hz), time.monotonic()
+        frames, started_s = self.block, time.monotonic()
         while not self._stopping.wait(started_s + (self.ring.received + frames) / self.rate_hz - time.monotonic()):
             self.ring.write(np.clip(self._source(self.ring.received, frames), -1, 0.9999) * 2**31)
             self.ring.publish()
+
+
+def demo_feed(scene: DemoScene) -> SimulatedFeed:
+    return SimulatedFeed(DEVICE_NAME, scene.channels, RATE_HZ, scene.audio)
 
 
 def as_float(block: np.ndarray) -> np.ndarray:

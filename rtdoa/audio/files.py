@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -11,31 +13,65 @@ import soundfile
 from rtdoa.errors import RtdoaError
 
 BLOCK_FRAMES = 1 << 16
+HEADERLESS_SUFFIXES = (".raw", ".pcm")
+SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+MOST_CHANNELS = 256
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put a size at least this large in the header
 _UNENDED = "Ogg: Junk after the last page"
 _OVERSTATED = re.compile(r"^\s*(?:data|SSND|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 
 
-def _open(path: Path) -> soundfile.SoundFile:
+@dataclass(frozen=True)
+class Pcm:
+    """What a header would say, as far as it is known. Samples are interleaved and little-endian."""
+
+    rate_hz: int = 0
+    channels: int = 0
+    subtype: str = ""
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.channels * SAMPLE_BYTES[self.subtype]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For soundfile."""
+        layout = {"samplerate": self.rate_hz, "channels": self.channels, "subtype": self.subtype}
+        return {"format": "RAW", "endian": "LITTLE", **layout}
+
+    def complete(self, path: Path) -> "Pcm":
+        known = {"--rate": 0 < self.rate_hz < 1 << 24, "--channels": 0 < self.channels <= MOST_CHANNELS}
+        if missing := [name for name, given in [*known.items(), ("--bits", self.subtype in SAMPLE_BYTES)] if not given]:
+            raise RtdoaError(
+                f"{path} has no header. Give `rtdoa locate` its {', '.join(missing)}, or its ODAS .cfg as the array."
+            )
+        return self
+
+
+def _open(path: Path, pcm: Pcm) -> soundfile.SoundFile:
     if not path.is_file():
         raise RtdoaError(f"{path} is a folder, not an audio file." if path.is_dir() else f"{path} does not exist.")
     if not path.stat().st_size:
         raise RtdoaError(f"{path} is empty.")
     try:
-        return soundfile.SoundFile(path)
-    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a .raw file, which has no header
-        reason = getattr(error, "error_string", "It has no header.")
-        raise RtdoaError(f"{path} cannot be read as audio: {reason} Use WAV, FLAC, W64, RF64, AIFF or OGG.") from None
+        headerless = path.suffix.lower() in HEADERLESS_SUFFIXES
+        return soundfile.SoundFile(path, **(pcm.complete(path).options if headerless else {}))
+    except soundfile.LibsndfileError as error:
+        raise RtdoaError(
+            f"{path} cannot be read as audio: {error.error_string} "
+            "Use WAV, FLAC, W64, RF64, AIFF or OGG, or name headerless samples .raw."
+        ) from None
 
 
 class AudioFile:
     """One file, or several whose channels are stacked in order. Each read opens it anew, so threads can share one."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths, self.channels, self._cut_short = list(paths), 0, None
+    def __init__(self, paths: Sequence[Path], pcm: Pcm | None = None) -> None:
+        self.paths, self.channels, self._pcm = list(paths), 0, pcm or Pcm()
+        self._cut_short: Path | None = None
         shapes = set()
         for path in paths:
-            with _open(path) as file:
+            with _open(path, self._pcm) as file:
                 self.channels += file.channels
                 shapes.add((file.samplerate, file.frames))
                 self.rate_hz, self.frames, self.subtype = file.samplerate, file.frames, file.subtype
@@ -45,6 +81,8 @@ class AudioFile:
                     or _UNENDED in file.extra_info
                 ):
                     self._cut_short = path
+                if file.format == "RAW" and path.stat().st_size % self._pcm.frame_bytes:
+                    self._cut_short = path
         if len(shapes) > 1:
             found = ", ".join(f"{frames} samples at {rate_hz} Hz" for rate_hz, frames in sorted(shapes))
             raise RtdoaError(f"Stacked files must have one rate and length, but these have {found}.")
@@ -53,7 +91,7 @@ class AudioFile:
         """(samples, channels) from `start` to `stop`. A damaged file gives what it holds, and then an error."""
         stop = self.frames if stop is None else min(stop, self.frames)
         with ExitStack() as stack:
-            files = [stack.enter_context(_open(path)) for path in self.paths]
+            files = [stack.enter_context(_open(path, self._pcm)) for path in self.paths]
             try:
                 for file in files if 0 < start < stop else []:
                     file.seek(start)
@@ -75,9 +113,9 @@ class AudioFile:
             raise RtdoaError(f"{self.paths[0]} is empty: it has a header but no samples.")
 
     def _truncated(self, path: Path, frames: int) -> RtdoaError:
-        return RtdoaError(
-            f"{path} is truncated or damaged after {frames / self.rate_hz:.2f} s. Copy or export it again."
-        )
+        headerless = path.suffix.lower() in HEADERLESS_SUFFIXES
+        cure = "Check its channels and bits: it ends inside a frame." if headerless else "Copy or export it again."
+        return RtdoaError(f"{path} is truncated or damaged after {frames / self.rate_hz:.2f} s. {cure}")
 
 
 @contextmanager

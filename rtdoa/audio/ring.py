@@ -1,6 +1,7 @@
 """One writer, and any number of readers that each keep their own place."""
 
 import threading
+import time
 
 import numpy as np
 
@@ -10,7 +11,7 @@ class Ring:
 
     def __init__(self, frames: int, channels: int, dtype: type) -> None:
         self.frames: np.ndarray = np.zeros((frames, channels), dtype)
-        self.received = 0
+        self.received, self.written_s = 0, 0.0  # the second by the wall clock
         self.published = 0  # readers stop here; frames past it wait to learn whether a loss came before them
         self.losses: list[tuple[int, int]] = []  # before which received frame, and how many samples
         self.closed = False
@@ -21,7 +22,7 @@ class Ring:
         first = min(len(block), len(self.frames) - at)
         self.frames[at : at + first] = block[:first]
         self.frames[: len(block) - first] = block[first:]
-        self.received += len(block)
+        self.received, self.written_s = self.received + len(block), time.time()
 
     def publish(self, lost: int = 0) -> None:
         """Releases what was written, saying how many samples were lost just before it."""
@@ -54,6 +55,10 @@ class Reader:
     def finished(self) -> bool:
         return (self._ring.closed and not self.backlog) or (self._end is not None and self.position >= self._end)
 
+    def origin_s(self, rate_hz: int) -> float:
+        """The wall-clock time of sample 0, counted back from the newest, so that a drifting clock does not add up."""
+        return self._ring.written_s - (self._ring.received - self._cursor + self.position) / rate_hz
+
     def read(self, least: int, most_behind: int | None = None) -> tuple[int, np.ndarray]:
         """Waits briefly for `least` frames. Returns the samples lost since the last read, and the frames after them.
 
@@ -75,7 +80,8 @@ class Reader:
         if self._end is not None:
             self.position = min(self.position, self._end)
             stop = min(stop, self._cursor + self._end - self.position)
-        block = ring.frames[np.arange(self._cursor, stop) % len(ring.frames)]
+        at, count = self._cursor % len(ring.frames), max(0, stop - self._cursor)
+        block = np.concatenate([ring.frames[at : at + count], ring.frames[: max(0, at + count - len(ring.frames))]])
         if ring.received - self._cursor > len(ring.frames):  # overwritten while it was being copied
             block = block[:0]
         self._advance(stop)

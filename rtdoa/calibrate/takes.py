@@ -10,7 +10,8 @@ import numpy as np
 import soundfile
 
 from rtdoa import storage
-from rtdoa.arrays.calibration import Calibration, product_name
+from rtdoa.arrays.calibration import Calibration
+from rtdoa.arrays.catalogue import product_name
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.files import writing
 from rtdoa.calibrate.direct_path import DirectPath, measure
@@ -46,13 +47,19 @@ def named_takes(folder: Path) -> list[tuple[float, Path]]:
     return sorted((sign * azimuth_in_name(path) % 360, path) for path in paths)
 
 
-def read_take(path: Path, array: MicArray) -> DirectPath:
+def read_start(path: Path, array: MicArray) -> tuple[np.ndarray, int]:
+    """A take's (samples, channels), and its rate."""
     recording = Recording.of_files([path], Setup(array))
     recording.audio.check_whole()
-    audio = recording.read(0, min(recording.samples, LONGEST_TAKE_S * recording.rate_hz)).T[list(array.channels)]
-    if not np.isfinite(audio).all():
+    audio = recording.read(0, min(recording.samples, LONGEST_TAKE_S * recording.rate_hz))
+    if not np.isfinite(audio[:, array.channels]).all():
         raise RtdoaError(f"{path} holds NaN or infinite samples. Record it again, or remove it.")
-    return measure(audio, recording.rate_hz)
+    return audio, recording.rate_hz
+
+
+def read_take(path: Path, array: MicArray) -> DirectPath:
+    audio, rate_hz = read_start(path, array)
+    return measure(audio.T[list(array.channels)], rate_hz)
 
 
 def train_from(folder: Path, array: MicArray, progress: Progress) -> tuple[Calibration, list[Path]]:

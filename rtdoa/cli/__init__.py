@@ -1,43 +1,65 @@
-"""The `rtdoa` command."""
+"""The `rtdoa` command. Only the command that is asked for is imported, as the libraries take most of a second."""
 
 import os
 import signal
 import sys
+from importlib import import_module
+from typing import Annotated
 
 import typer
-from threadpoolctl import threadpool_limits
 
-from rtdoa.cli import calibrate, files, listing, live, simulate, train
-from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
 
-app = typer.Typer(pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
-app.callback(invoke_without_command=True)(live.window)
-for command in (
-    live.demo,
-    listing.devices,
-    listing.arrays,
-    live.live,
-    files.locate,
-    live.record,
-    files.replay,
-    files.separate,
-    calibrate.calibrate,
-    simulate.simulate,
-    train.train,
-):
-    app.command()(command)
+COMMANDS = {  # each is the function of its name, in this module
+    "demo": ("live", "Open the window on a simulated room, with the true bearings shown."),
+    "devices": ("listing", "List the audio inputs, each with the array that matches it."),
+    "arrays": ("listing", "List the presets and your own arrays, or show one."),
+    "doctor": ("doctor", "Say what is wrong with a device or a recording, and how to mend it."),
+    "orient": ("orient", "Set the array's zero, handedness and channel order by voice."),
+    "live": ("live", "Show live bearings in the window, or print or send them."),
+    "locate": ("locate", "Find the sources in recordings, at full speed."),
+    "record": ("live", "Record a session, with no window, until Ctrl-C."),
+    "replay": ("replay", "Open a session in the window, or print or send its reports."),
+    "separate": ("replay", "Write one audio file for each source, through the beamformer."),
+    "calibrate": ("calibrate", "Measure an array on site, for better bearings in every mode."),
+    "simulate": ("simulate", "Write a simulated scene, with its true bearings."),
+    "train": ("train", "Train a network on simulated data. Run it again to resume."),
+}
+# The matrices are small, so more threads would only spin against the audio thread. Each BLAS reads these as it loads.
+ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def window(context: typer.Context, show_version: Annotated[bool, typer.Option("--version")] = False) -> None:
+    """Shows, live, where sounds come from. With no command, opens the window on the array that it finds."""
+    if show_version:
+        print(f"rtdoa {import_module('importlib.metadata').version('rtdoa')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from rtdoa.cli.screen import gui
+
+        gui().show()
+
+
+def build_app(asked: str | None) -> typer.Typer:
+    app = typer.Typer(pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(window)
+    for name, (module, summary) in COMMANDS.items():
+        command = getattr(import_module(f"rtdoa.cli.{module}"), name) if name == asked else lambda: None
+        app.command(name, help=summary, short_help=summary)(command)
+    return app
 
 
 def main() -> None:
+    asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
+    if asked != "train":
+        os.environ.update(ONE_THREAD)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a recording is closed as for Ctrl-C
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
-        with threadpool_limits(1):  # the matrices are small, so more threads only spin
-            app()
+        build_app(asked)()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except RtdoaError as error:
-        say(f"rtdoa: {error}")
-        sys.exit(1)
+        sys.exit(f"rtdoa: {error}")
     except OSError as error:
-        say(f"rtdoa: {error.strerror or error}{f': {os.fspath(error.filename)}' if error.filename else ''}.")
-        sys.exit(1)
+        sys.exit(f"rtdoa: {error.strerror or error}{f': {os.fspath(error.filename)}' if error.filename else ''}.")

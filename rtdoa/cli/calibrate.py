@@ -2,24 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rtdoa.arrays.calibration import Calibration
-from rtdoa.arrays.files import describe_array, load_array
+from rtdoa.arrays.catalogue import describe_array, load_array
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input, find_device
-from rtdoa.audio.feed import Feed
+from rtdoa.audio.feed import Feed, demo_feed
 from rtdoa.audio.speaker import Speaker
+from rtdoa.calibrate import procedure, signal
+from rtdoa.calibrate.protractor import save_protractor
+from rtdoa.calibrate.takes import PLAN_FILE, Plan, Run, train_from
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import progress_bar, results, say
-from rtdoa.engine.inputs import demo_feed
 from rtdoa.errors import RtdoaError
+from rtdoa.outputs.plots import plot_calibration
 from rtdoa.simulate.demo import ARRAY, DemoScene
-
-if TYPE_CHECKING:
-    from rtdoa.calibrate.procedure import Procedure, Prompt
 
 
 def calibrate(
@@ -46,12 +46,6 @@ def calibrate(
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
 ) -> None:
-    """Measure an array on site, for better bearings in every mode."""
-    # These load scipy.signal and matplotlib, a second that no other command should pay.
-    from rtdoa.calibrate import procedure, signal
-    from rtdoa.calibrate.protractor import save_protractor
-    from rtdoa.calibrate.takes import PLAN_FILE, Plan, Run, train_from
-
     if export:
         signal.export_signal(export)
     if protractor:
@@ -97,21 +91,15 @@ def calibrate(
     _conclude(calibration, out, plot)
 
 
-def _walk(guided: "Procedure", feed: Feed) -> None:
-    def show(prompt: "Prompt") -> None:
+def _walk(guided: procedure.Procedure, feed: Feed) -> None:
+    def show(prompt: procedure.Prompt) -> None:
         say(f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°  {prompt.fault}".strip())
 
-    feed.open()
-    feed.start()
-    try:
+    with feed:
         guided.walk(show)
-    finally:
-        feed.stop()
 
 
 def _conclude(calibration: Calibration, out: Path | None, plot: Path | None) -> None:
-    from rtdoa.outputs.plots import plot_calibration
-
     lines = [
         f"Mean error at angles left out: {calibration.before_deg:.2f}° before, {calibration.after_deg:.2f}° after."
     ]
@@ -123,7 +111,7 @@ def _conclude(calibration: Calibration, out: Path | None, plot: Path | None) -> 
         lines.append(f"It is now active for this array, and kept in {out}")
     if not calibration.helps:
         lines.append("It is no better than the bare geometry, so it is not made active.")
-    results.print("\n".join(lines), soft_wrap=True)
+    results().print("\n".join(lines), soft_wrap=True)
     if plot := plot or (out and out.with_name(f"{out.stem}-errors.png")):
         plot_calibration(calibration, plot)
-        results.print(f"Error by angle: {plot}", soft_wrap=True)
+        results().print(f"Error by angle: {plot}", soft_wrap=True)

@@ -5,45 +5,48 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from rtdoa.arrays.files import describe_array, presets, presets_for
+from rtdoa.arrays.catalogue import arrays_for, describe_array, own_paths, presets
+from rtdoa.audio.busy import holders
 from rtdoa.audio.devices import list_devices
 from rtdoa.cli.terminal import results, say
 
 
 def devices(outputs: Annotated[bool, typer.Option("--outputs", help="List the outputs instead.")] = False) -> None:
-    """List the audio inputs, each with the preset that matches it."""
     found = list_devices("output" if outputs else "input")
     if not found:
-        say("No audio device was found. Plug one in; one that another program keeps busy may not be listed.")
+        say(
+            "No audio device was found. Plug one in; one that another program keeps busy may not be listed." + holders()
+        )
         return
-    table = Table("No.", "Name", "Host API", "Channels", "Rate (Hz)", "Preset", box=None)
+    table = Table("No.", "Name", "Host API", "Channels", "Rate (Hz)", "Array", box=None)
     for device in found:
-        channels, matches = "any" if device.adapts else str(device.channels), " or ".join(presets_for(device.name))
+        channels, matches = "any" if device.adapts else str(device.channels), " or ".join(arrays_for(device.name))
         table.add_row(str(device.index), device.name, device.host_api, channels, str(device.rate_hz), matches)
-    results.print(table)
+    results().print(table)
 
 
 def arrays(
-    name: Annotated[str | None, typer.Argument(help="A preset or an array file to show in full.")] = None,
+    name: Annotated[str | None, typer.Argument(help="An array's name or file, to show in full.")] = None,
 ) -> None:
-    """List the array presets, or show one."""
     if name is None:
-        table = Table("Preset", "Array", "Microphones", "Across (mm)", "Reports", box=None)
-        for key, preset in presets().items():
+        table = Table("Name", "Array", "Microphones", "Across (mm)", "Reports", box=None)
+        for key, preset in ({key: describe_array(path) for key, path in own_paths().items()} | presets()).items():
             array = preset.array()
             reach = "full circle" if array.axis_deg is None else "0 to 180°"
             table.add_row(key, preset.name, str(len(array)), f"{1000 * array.aperture_m:.0f}", reach)
-        results.print(table)
+        results().print(table)
         return
     described = describe_array(name)
     array, table = described.array(), Table("Channel", "x (m)", "y (m)", "z (m)", box=None)
     for channel, position in zip(array.channels, array.positions, strict=True):
         table.add_row(str(channel), *(f"{value:.4f}" for value in position))
-    results.print(described.name, table)
+    results().print(described.name, table)
     for label, text in [
+        ("Mounted", f"{array.mounting}, turned by {array.turn_deg:g}°"),
+        ("Resolves", array.band_summary),
         ("Source", described.source),
         ("Unverified", described.unverified),
         ("Note", described.device.advice),
     ]:
         if text:
-            results.print(f"{label}: {text}")
+            results().print(f"{label}: {text}")

@@ -1,25 +1,22 @@
-"""`rtdoa`, `rtdoa demo`, `rtdoa live` and `rtdoa record`."""
+"""`rtdoa demo`, `rtdoa live` and `rtdoa record`."""
 
-import sys
-from collections.abc import Callable
 from contextlib import closing, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rtdoa.arrays.files import describe_array, load_array
+from rtdoa.arrays.catalogue import describe_array, load_array
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
+from rtdoa.audio.feed import demo_feed
 from rtdoa.cli import options as o
 from rtdoa.cli.screen import gui
+from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import say
-from rtdoa.engine.inputs import demo_feed
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.lines import JsonWriter
-from rtdoa.report import Report
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
 RecordOption = Annotated[
@@ -27,78 +24,48 @@ RecordOption = Annotated[
 ]
 
 
-def window(context: typer.Context, show_version: Annotated[bool, typer.Option("--version")] = False) -> None:
-    """Shows, live, where sounds come from. With no command, opens the window on the array that it finds."""
-    if show_version:
-        print(f"rtdoa {version('rtdoa')}")
-        raise typer.Exit
-    if context.invoked_subcommand is None:
-        gui().show()
-
-
+@o.grouped
 def demo(
+    *,
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
     record: RecordOption = None,
-    as_json: o.JsonOption = False,
-    mode: o.ModeOption = None,
-    sensitivity: o.SensitivityOption = None,
-    band: o.BandOption = None,
-    calibration: o.CalibrationOption = None,
+    printing: o.Printing,
+    choices: o.Choices,
+    sending: Sending,
 ) -> None:
-    """Open the window on a simulated room, with the true bearings shown."""
-    app = None if as_json else gui()
-    setup = o.Choices(mode, sensitivity, band, calibration).setup(load_array(array) if array else ARRAY, DEVICE_NAME)
+    setup = choices.setup(load_array(array) if array else ARRAY, DEVICE_NAME)
     scene = DemoScene(setup.array)
-    engine = LiveEngine(demo_feed(scene), setup, duration)
-    if app is None:
-        _headless(engine, record, JsonWriter(sys.stdout).write)
-    else:
-        app.show(engine, record=record, scene=scene)
+    _run(LiveEngine(demo_feed(scene), setup, duration), record, printing, sending, scene)
 
 
+@o.grouped
 def live(
+    *,
     device: o.DeviceOption = None,
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
     record: RecordOption = None,
-    as_json: o.JsonOption = False,
-    mode: o.ModeOption = None,
-    sensitivity: o.SensitivityOption = None,
-    band: o.BandOption = None,
-    calibration: o.CalibrationOption = None,
-    mounting: o.MountingOption = None,
-    turn: o.TurnOption = None,
-    model: o.ModelOption = None,
+    printing: o.Printing,
+    choices: o.Choices,
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
+    sending: Sending,
 ) -> None:
-    """Show live bearings in the window or, with --json, print them."""
-    app = None if as_json else gui()
-    choices = o.Choices(mode, sensitivity, band, calibration, mounting, turn, model)
-    engine = _engine(device, array, channels, rate, choices, duration)
-    if app is None:
-        _headless(engine, record, JsonWriter(sys.stdout).write)
-    else:
-        app.show(engine, record=record)
+    _run(_engine(device, array, channels, rate, choices, duration), record, printing, sending)
 
 
+@o.grouped
 def record(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the session.")],
+    *,
     device: o.DeviceOption = None,
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
-    mode: o.ModeOption = None,
-    sensitivity: o.SensitivityOption = None,
-    band: o.BandOption = None,
-    calibration: o.CalibrationOption = None,
-    mounting: o.MountingOption = None,
-    turn: o.TurnOption = None,
+    choices: o.Choices,
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
 ) -> None:
-    """Record a session, with no window, until Ctrl-C."""
-    choices = o.Choices(mode, sensitivity, band, calibration, mounting, turn)
     _headless(_engine(device, array, channels, rate, choices, duration), folder, None)
 
 
@@ -114,23 +81,34 @@ def _engine(
     return LiveEngine(Capture(chosen), choices.setup(chosen.array_file.array(), chosen.device.name), duration)
 
 
-def _headless(engine: LiveEngine, folder: Path | None, write: Callable[[list[Report]], None] | None) -> None:
-    """Without `write`, the recording is the only purpose, so its failure ends the command."""
+def _run(
+    engine: LiveEngine, folder: Path | None, printing: o.Printing, sending: Sending, scene: DemoScene | None = None
+) -> None:
+    app = None if printing or sending.headless else gui()
+    with sending.outlets() as engine.outlets:
+        if app:
+            app.show(engine, record=folder, scene=scene, outlets=engine.outlets)
+        else:
+            _headless(engine, folder, printing.writer(with_wall_time=True))
+
+
+def _headless(engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None) -> None:
+    """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
     told, greeted = None, False
     with suppress(KeyboardInterrupt), closing(engine.run(folder)) as batches:
         for reports in batches:
+            if writer:
+                writer.write(reports)
+            elif engine.recorder and engine.recorder.problem and not engine.outlets:
+                break
             if not greeted:
                 say(f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}.")
                 greeted = True
-            if write:
-                write(reports)
-            elif engine.recorder and engine.recorder.problem:
-                break
             for gap_s in (report.gap for report in reports if report.gap):
                 say(f"Skipped {gap_s:.3f} s of audio.")
-            if engine.problem != told:
-                told = engine.problem
-                say(told or "Audio is arriving.")
+            if (problem := engine.problem) != told:
+                told = problem
+                say(problem or "Audio is arriving, and all seems well.")
     if engine.recorder and engine.recorder.problem:
         raise RtdoaError(engine.recorder.problem)
     if engine.recorder:

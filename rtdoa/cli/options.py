@@ -1,38 +1,59 @@
 """Options that several commands share."""
 
+import inspect
 import re
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from rtdoa.arrays.calibration import choose_calibration
+from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
+from rtdoa.audio.files import Pcm
 from rtdoa.cli.terminal import say
-from rtdoa.engine.inputs import choose_calibration
 from rtdoa.errors import RtdoaError
 from rtdoa.localizer import Mode, Setup
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
 
-ArrayOption = Annotated[str | None, typer.Option("--array", help="A preset's name, or an array file.")]
+ArrayOption = Annotated[
+    str | None,
+    typer.Option("--array", help="A preset's or your own array's name, or a .toml, .cfg, .xml or .csv file."),
+]
 DeviceOption = Annotated[str | None, typer.Option("--device", help="An input's number, or part of its name.")]
-RateOption = Annotated[int | None, typer.Option("--rate", help="Sample rate in Hz. [default: the device's]")]
-ChannelsOption = Annotated[int | None, typer.Option("--channels", help="Channels to open. [default: all]", min=1)]
+RateOption = Annotated[int | None, typer.Option("--rate", help="Sample rate in Hz. [default: the input's]", min=1)]
+ChannelsOption = Annotated[int | None, typer.Option("--channels", help="The input's channels. [default: all]", min=1)]
+BitsOption = Annotated[
+    Literal["8", "16", "24", "32", "float"] | None, typer.Option("--bits", help="Of headerless, little-endian samples.")
+]
 DurationOption = Annotated[float | None, typer.Option("--duration", help="Stop after this many seconds.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")]
-CsvOption = Annotated[bool, typer.Option("--csv", help="Print the reports as CSV.")]
-ModeOption = Annotated[Mode | None, typer.Option("--mode", case_sensitive=False, help="[default: multi]")]
-SensitivityOption = Annotated[
-    float | None, typer.Option("--sensitivity", help="0 to 1; higher finds fainter sources. [default: 0.5]")
-]
-BandOption = Annotated[str | None, typer.Option("--band", metavar="LOW-HIGH", help="Use only this band, in Hz.")]
-CalibrationOption = Annotated[
-    str | None, typer.Option("--calibration", metavar="FILE", help="A calibration, or none. [default: the active one]")
-]
+StackOption = Annotated[bool, typer.Option("--stack", help="Join the files' channels into one recording.")]
 MountingOption = Annotated[
     Mounting | None, typer.Option("--mounting", case_sensitive=False, help="[default: as the array file says]")
 ]
 TurnOption = Annotated[float | None, typer.Option("--turn", help="The azimuth at which the array's +x points.")]
-ModelOption = Annotated[Path | None, typer.Option("--model", help="A live network from `rtdoa train`.")]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take a dataclass of options as one parameter. Typer sees its fields."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+
+    def gather(**given: Any) -> None:
+        filled = {name: kind(*[given.pop(field.name) for field in fields(kind)]) for name, kind in groups.items()}
+        command(**given, **filled)
+
+    spread = [
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for each in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
+    ]
+    gather.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return gather
 
 
 def parse_span(text: str, option: str, example: str) -> tuple[float, float]:
@@ -45,13 +66,17 @@ def parse_span(text: str, option: str, example: str) -> tuple[float, float]:
 class Choices:
     """What the user said about making bearings; None where they said nothing."""
 
-    mode: Mode | None = None
-    sensitivity: float | None = None
-    band: str | None = None
-    calibration: str | None = None
-    mounting: Mounting | None = None
-    turn: float | None = None
-    model: Path | None = None
+    mode: Annotated[Mode | None, typer.Option(case_sensitive=False, help="[default: multi]")] = None
+    sensitivity: Annotated[float | None, typer.Option(help="0 to 1; higher finds fainter sources. [default: 0.5]")] = (
+        None
+    )
+    band: Annotated[str | None, typer.Option(metavar="LOW-HIGH", help="Use only this band, in Hz.")] = None
+    calibration: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A calibration, or none. [default: the active one]")
+    ] = None
+    mounting: MountingOption = None
+    turn: TurnOption = None
+    model: Annotated[Path | None, typer.Option(help="A live network from `rtdoa train`.")] = None
 
     def mounted(self, array: MicArray) -> MicArray:
         return replace(
@@ -78,3 +103,34 @@ class Choices:
         if setup.calibration and not self.calibration:
             say(f"Using the calibration of {setup.calibration.created}; --calibration none leaves it out.")
         return setup
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The shape of a device's audio, or of a file that has no header."""
+
+    rate: RateOption = None
+    channels: ChannelsOption = None
+    bits: BitsOption = None
+
+    def pcm(self, hardware: Hardware) -> Pcm:
+        """Only a description that gives the bits, as ODAS's does, is of recordings. A preset's rate is a guess."""
+        known = hardware if hardware.bits else Hardware()
+        subtype = {"8": "PCM_S8", "float": "FLOAT"}.get(bits := self.bits or str(known.bits), f"PCM_{bits}")
+        return Pcm(self.rate or known.rate_hz or 0, self.channels or known.channels or 0, subtype)
+
+
+@dataclass(frozen=True)
+class Printing:
+    as_json: Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")] = False
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the reports as CSV.")] = False
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.as_csv:
+            raise RtdoaError("Choose one of --json and --csv.")
+
+    def __bool__(self) -> bool:
+        return self.as_json or self.as_csv
+
+    def writer(self, **columns: bool) -> JsonWriter | CsvWriter | None:
+        return JsonWriter(sys.stdout) if self.as_json else CsvWriter(sys.stdout, **columns) if self.as_csv else None

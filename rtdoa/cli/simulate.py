@@ -10,7 +10,8 @@ import soundfile
 import typer
 
 from rtdoa import storage
-from rtdoa.arrays.files import load_array, write_array_file
+from rtdoa.arrays.catalogue import load_array
+from rtdoa.arrays.files import write_array_file
 from rtdoa.audio.files import writing
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import say
@@ -45,7 +46,6 @@ def simulate(
     rate: Annotated[int, typer.Option(help="Hz.")] = 16_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Write a simulated scene, with its true bearings."""
     microphones, rng = load_array(array) if array else ARRAY, np.random.default_rng(seed)
     channels = max(microphones.channels) + 1
     Setup(microphones).check_input(channels, rate)

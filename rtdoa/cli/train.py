@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 import typer
+from threadpoolctl import threadpool_limits
 
 from rtdoa.cli.terminal import progress_bar, results
 from rtdoa.errors import RtdoaError
@@ -24,7 +25,6 @@ def train(
     seed: Annotated[int | None, typer.Option(min=0)] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. [default: cuda if there is one]")] = None,
 ) -> None:
-    """Train a network on simulated data. Run it again to resume."""
     try:
         from rtdoa.training import recipes
     except ImportError as error:
@@ -33,9 +33,9 @@ def train(
     given = {"training_steps": steps, "pretraining_steps": pretraining_steps, "seed": seed}
     schedule = msgspec.structs.replace(chosen.schedule, **{name: v for name, v in given.items() if v is not None})
     chosen = msgspec.structs.replace(chosen, schedule=schedule)
-    with progress_bar(logged=True) as progress:
+    with progress_bar(logged=True) as progress, threadpool_limits(1, "blas"):
         if network == "live":
             path = recipes.train_live(chosen, out, device, progress)
         else:
             path = recipes.train_narrowband(chosen, elements, out, device, progress)
-    results.print(str(path), soft_wrap=True)
+    results().print(str(path), soft_wrap=True)

@@ -7,6 +7,7 @@ FRAMES_PER_STEP = 3
 HOP_S = 0.016
 STEP_S = FRAMES_PER_STEP * HOP_S
 GRID_HZ = 31.25 * np.arange(4, 248)
+TINY = np.float32(1e-30)
 
 
 def step_samples(rate_hz: int) -> int:

@@ -1,17 +1,20 @@
 """What the window needs of an engine, live or replaying. None of it waits."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from rtdoa.engine.history import History
 from rtdoa.engine.listener import Listener
 from rtdoa.engine.meter import Meter
 from rtdoa.localizer import Setup
+from rtdoa.outputs.outlet import Outlet
 
 
 class Engine(ABC):
     def __init__(self, name: str, rate_hz: int, channels: int, history: History) -> None:
         self.name, self.rate_hz, self.channels, self.history = name, rate_hz, channels, history
         self.meter, self.listener = Meter(rate_hz, channels), Listener(rate_hz)
+        self.outlets: Sequence[Outlet] = ()  # each is given the reports as they become the present
 
     @property
     @abstractmethod

@@ -3,10 +3,11 @@
 import numpy as np
 
 from rtdoa.arrays.beamformer import Beamformer
+from rtdoa.arrays.geometry import FEWEST_WORKING
 from rtdoa.audio.speaker import Speaker
 from rtdoa.errors import RtdoaError
 from rtdoa.localizer import Setup
-from rtdoa.report import Source
+from rtdoa.report import Report, Source
 
 CEILING = 0.5
 MOST_GAIN = 30.0  # raw microphones are very quiet
@@ -35,15 +36,15 @@ class Listener:
         self.muted = True
         self.problem: str | None = None
         self._rate_hz, self._limiter = rate_hz, Limiter(rate_hz)
-        self._beam: tuple[Setup, Beamformer] | None = None
+        self._beam: tuple[object, Beamformer] | None = None
         self._speaker, self._speed = Speaker(rate_hz), 1.0
 
-    def play(self, audio: np.ndarray, setup: Setup, sources: list[Source], *, speed: float = 1.0, wait: bool) -> None:
+    def play(self, audio: np.ndarray, setup: Setup, report: Report, *, speed: float = 1.0, wait: bool) -> None:
         if speed != self._speed:
             self._speaker.close()
             self._speaker, self._speed = Speaker(self._rate_hz * speed), speed
         try:
-            self._speaker.write(self._limiter.process(self._aimed(audio, setup, sources)), wait=wait)
+            self._speaker.write(self._limiter.process(self._aimed(audio, setup, report)), wait=wait)
             self.problem = None
         except RtdoaError as error:
             self.muted, self.problem = True, str(error)
@@ -51,13 +52,15 @@ class Listener:
     def rest(self) -> None:
         self._speaker.close()
 
-    def _aimed(self, audio: np.ndarray, setup: Setup, sources: list[Source]) -> np.ndarray:
-        target = self.target
-        if target is None:
-            return audio[:, setup.array.channels[0]]
+    def _aimed(self, audio: np.ndarray, setup: Setup, report: Report) -> np.ndarray:
+        target, sources = self.target, report.sources
+        working = [channel for channel in setup.array.channels if channel not in report.left_out]
+        if target is None or len(working) < FEWEST_WORKING:
+            return audio[:, (working or setup.array.channels)[0]]
         followed = next((source for source in sources if source.id == target.id), target)
         if self.target is target:  # where it was last heard, for its pauses
             self.target = followed
-        if self._beam is None or (self._beam[0].array, self._beam[0].calibration) != (setup.array, setup.calibration):
-            self._beam = setup, Beamformer(setup.steered_array, self._rate_hz)
+        if self._beam is None or self._beam[0] != (setup.array, setup.calibration, working):
+            beamformer = Beamformer(setup.steered_array.without(report.left_out), self._rate_hz)
+            self._beam = (setup.array, setup.calibration, working), beamformer
         return self._beam[1].process(audio, followed, sources)

@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 import numpy as np
 
@@ -15,16 +15,15 @@ from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
+from rtdoa.health import findings
 from rtdoa.localizer import Localizer, Setup
+from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.report import Report
 
 MOST_BEHIND_S = 1.0
 KEPT_REPORTS = 4000
-USELESS_S = 2.0
-USELESS = (
-    "The microphones give only zeros, or all the same signal. Check the microphone permission, the mixer's switches, "
-    "and that the firmware gives raw channels."
-)
+UNREAD_REPORTS = 1250  # a minute of them wait for a caller of `run` that has stalled
+MANY_DROPS, DROP_SHOWN_S = 3, 10.0
 OVERDUE_S = 1.0
 
 
@@ -39,17 +38,17 @@ class LiveEngine(Engine):
         self.feed, self._localizer, self._wanted = feed, Localizer(setup, feed.rate_hz), setup
         self.recorder: Recorder | None = None
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
-        self._deadline_s = np.inf
+        self._deadline_s, self._now_s = np.inf, 0.0
         self.duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
-        self._reader, self._useless = Reader(feed.ring, self._end), 0
+        self._reader, self._dropped_s = Reader(feed.ring, self._end), 0.0
         self._refusal: str | None = None
-        self._outbox: SimpleQueue[list[Report]] | None = None
+        self._outbox: Mailbox | None = None  # only with no window
         self._worker = threading.Thread(target=self._localize, name="localizer", daemon=True)
         self._player = threading.Thread(target=self._listen, name="listener", daemon=True)
 
     @property
     def now_s(self) -> float:
-        return self.history.end_s
+        return self._now_s
 
     @property
     def setup(self) -> Setup:
@@ -58,8 +57,9 @@ class LiveEngine(Engine):
     @property
     def problem(self) -> str | None:
         recording = self.recorder.problem if self.recorder else None
-        useless = USELESS if self._useless > USELESS_S * self.rate_hz else None
-        return self.feed.problem or recording or self._refusal or useless
+        dropping = self.drops >= MANY_DROPS and self._localizer.position / self.rate_hz - self._dropped_s < DROP_SHOWN_S
+        dropped = str(findings.dropped(self.drops, self.lost_s)) if dropping else None
+        return self.feed.problem or recording or self._refusal or str(self._localizer.health) or dropped
 
     @property
     def stalled(self) -> bool:
@@ -95,18 +95,18 @@ class LiveEngine(Engine):
         self._deadline_s = time.monotonic() + (self.duration_s or np.inf) + OVERDUE_S
         self.feed.start()
         self._worker.start()
-        self._player.start()
+        if self._outbox is None:
+            self._player.start()
 
     def run(self, record: Path | None = None) -> Generator[list[Report], None, None]:
         """Starts, yields reports as they come (and none, now and then, while none do), and closes."""
-        self._outbox = outbox = SimpleQueue[list[Report]]()
+        self._outbox = outbox = Mailbox(UNREAD_REPORTS)
+        self.feed.block = self._localizer.awaited  # with nobody listening, one wake-up a report is enough
         try:
             self.start(record)
-            while not (self.finished and outbox.empty()):
-                try:
-                    yield outbox.get(timeout=0.1)
-                except Empty:
-                    yield []
+            while not self.finished:
+                yield outbox.take(0.1)
+            yield outbox.take(0)
         finally:
             self.close()
 
@@ -124,24 +124,28 @@ class LiveEngine(Engine):
         while not self._reader.finished:
             self._reconfigure()
             lost, block = self._reader.read(self._localizer.awaited, round(MOST_BEHIND_S * self.rate_hz))
-            started_s, audio = time.monotonic(), as_float(block)
+            localizer, audio = self._localizer, as_float(block)
+            origin_s = self._reader.origin_s(self.rate_hz)
             if lost:
-                self._localizer.skip(lost)
+                localizer.skip(lost)
+                self._dropped_s = localizer.position / self.rate_hz
                 self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
-            self.meter.push(audio)
-            microphones = block[:, self._localizer.setup.array.channels]
-            self._useless = 0 if (microphones != microphones[:, :1]).any() else self._useless + len(block)
-            if reports := self._localizer.process(audio):
-                self._deliver(reports)
-                waited_s = self._localizer.position / self.rate_hz - reports[0].time
-                self.latency_s = self.feed.latency_s + waited_s + time.monotonic() - started_s
+            if reports := localizer.process(audio):
+                self._deliver([replace(report, wall_time=origin_s + report.time) for report in reports])
+                self.latency_s = self.feed.latency_s + time.time() - origin_s - reports[0].time
+            if self._outbox is None:
+                self.meter.push(audio)
 
     def _deliver(self, reports: list[Report]) -> None:
-        self.history.add(reports)
+        for outlet in self.outlets:
+            outlet.put(reports)
         if recorder := self.recorder:
             recorder.add_reports(reports)
-        if self._outbox is not None:
+        if self._outbox is None:
+            self.history.add(reports)
+        else:
             self._outbox.put(reports)
+        self._now_s = reports[-1].time
 
     def _reconfigure(self) -> None:
         if (wanted := self._wanted) is self._localizer.setup:
@@ -161,6 +165,6 @@ class LiveEngine(Engine):
             reader = Reader(self.feed.ring)
             while not (self.listener.muted or reader.finished):
                 audio = as_float(reader.read(block, 6 * block)[1])
-                self.listener.play(audio, self._localizer.setup, self.history.at(self.now_s).sources, wait=False)
+                self.listener.play(audio, self._localizer.setup, self.history.at(self.now_s), wait=False)
             self.listener.rest()
             time.sleep(0.1)

@@ -8,10 +8,10 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.tone_model import tone_band_hz
 from rtdoa.dsp.sinusoid import fit_sinusoids, ppmccs
 from rtdoa.estimators.tone import AUDIBLE, FRAME_S
+from rtdoa.health.microphones import DEAD_DB
 
 CLIPPING = 0.999
 CLIP_SHOWN_S = 1.5
-DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
 SILENT_DB = -140.0
 
 

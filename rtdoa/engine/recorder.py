@@ -1,8 +1,10 @@
-"""Copies a feed into a session with a cursor and a thread of its own, so that nothing else can cost it audio."""
+"""Copies a feed into a session with a cursor and threads of its own, so that nothing else can cost it audio."""
 
 import threading
 from pathlib import Path
 from queue import SimpleQueue
+
+import numpy as np
 
 from rtdoa.audio.feed import Feed
 from rtdoa.audio.ring import Reader
@@ -12,19 +14,24 @@ from rtdoa.sessions.format import Change, Event, Marker, StoredReport
 from rtdoa.sessions.writer import SessionWriter
 
 WRITE_EVERY_S = 0.1
+MOST_WAITING_BYTES = 1 << 28  # held for a stalled disk, before audio is lost
 
 
 class Recorder:
+    """One thread empties the ring and another writes, so memory is taken only while the disk stalls."""
+
     def __init__(self, feed: Feed, folder: Path, setup: Setup, end: int | None = None) -> None:
         self.folder, self._feed = folder, feed
         self.problem: str | None = None
         self._writer = SessionWriter(folder, feed.name, feed.rate_hz, feed.channels, setup)
         self._reader = Reader(feed.ring, end)
-        self._start = self._reader.position
+        self._start, self._collected_bytes, self._written_bytes = self._reader.position, 0, 0
+        self._blocks: SimpleQueue[tuple[int, np.ndarray] | None] = SimpleQueue()
         self._lines: SimpleQueue[Event | StoredReport] = SimpleQueue()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="recorder")
-        self._thread.start()
+        self._threads = [threading.Thread(target=work, name="recorder") for work in (self._collect, self._write)]
+        for thread in self._threads:
+            thread.start()
 
     @property
     def recorded_s(self) -> float:
@@ -45,23 +52,36 @@ class Recorder:
     def stop(self) -> None:
         """Returns when all that was received is on disk."""
         self._stopping.set()
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
-    def _run(self) -> None:
+    def _collect(self) -> None:
+        ending = False
+        while not ending:
+            ending = self._stopping.wait(WRITE_EVERY_S) or not threading.main_thread().is_alive()
+            full = self._collected_bytes - self._written_bytes > MOST_WAITING_BYTES and not ending
+            while self._reader.backlog and not (self._reader.finished or full):
+                lost, block = self._reader.read(0)
+                self._collected_bytes += block.nbytes
+                self._blocks.put((lost, block))
+        self._blocks.put(None)
+
+    def _write(self) -> None:
         reason = ""
         try:
-            while not self._stopping.wait(WRITE_EVERY_S) and threading.main_thread().is_alive():
-                self._drain()
-            self._drain()
+            while piece := self._blocks.get():
+                self._writer.write(*piece)
+                self._written_bytes += piece[1].nbytes
+                self._write_lines()
+            self._write_lines()
             if self._feed.problem:
                 reason = "the device was gone"
         except OSError as error:
             reason = str(error.strerror).lower()
             self.problem = f"Recording stopped: {reason}. The first {self.recorded_s:.1f} s are kept in {self.folder}."
         finally:
+            self._stopping.set()
             self._writer.close(reason)
 
-    def _drain(self) -> None:
-        while self._reader.backlog and not self._reader.finished:
-            self._writer.write(*self._reader.read(0))
+    def _write_lines(self) -> None:
         self._writer.add([self._lines.get() for _ in range(self._lines.qsize())])

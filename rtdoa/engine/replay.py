@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import fields
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rtdoa.audio.feed import BLOCK_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.errors import RtdoaError
+from rtdoa.health.monitor import Health
 from rtdoa.localizer import Setup
 from rtdoa.sessions.recording import Recording
 
@@ -19,7 +21,7 @@ READ_BLOCKS = 16
 
 class Player(Engine):
     def __init__(self, recording: Recording, *, reanalyse: bool = False) -> None:
-        stored = recording.stored_reports() if recording.header and not reanalyse else None
+        stored = list(chain.from_iterable(recording.stored_reports())) if recording.header and not reanalyse else None
         super().__init__(recording.path.name, recording.rate_hz, recording.audio.channels, History(stored))
         self.recording, self.reanalysed = recording, stored is None
         self.playing, self.looping, self.speed = False, False, 1.0
@@ -46,7 +48,8 @@ class Player(Engine):
 
     @property
     def problem(self) -> str | None:
-        return self._problem or None
+        left_out = self.history.at(self.now_s).left_out
+        return self._problem or (Health(left_out=left_out).outcome if left_out else None)
 
     def configure(self, setup: Setup) -> None:
         """Analyses the whole recording again, with whatever differs in `setup` changed throughout."""
@@ -83,8 +86,12 @@ class Player(Engine):
         thread.start()
 
     def _analyse(self, recording: Recording, history: History) -> None:
+        def tell(remark: str) -> None:
+            if self.history is history:
+                self._problem = remark
+
         try:
-            for reports in recording.analyse():
+            for reports in recording.analyse(tell):
                 if self._closed or self.history is not history:
                     return
                 history.add(reports)
@@ -107,13 +114,15 @@ class Player(Engine):
             if self.playing:
                 audio, shown = self._read(start, block), self._position
                 self.meter.push(audio)
+                for outlet in self.outlets:
+                    outlet.put(self.history.between(start / self.rate_hz, (start + block) / self.rate_hz))
                 due_s = max(due_s, time.monotonic() - 0.1) + BLOCK_S / self.speed
             elif start != shown:  # sought while paused
                 self.meter.push(self._read(start - 2 * block, 2 * block))
                 shown = start
             if self.playing and not self.listener.muted:  # the sound card sets the pace
-                sources = self.history.at(self.now_s).sources
-                self.listener.play(self._read(start, block), self.setup, sources, speed=self.speed, wait=True)
+                report = self.history.at(self.now_s)
+                self.listener.play(self._read(start, block), self.setup, report, speed=self.speed, wait=True)
                 due_s = 0.0
             else:
                 self.listener.rest()

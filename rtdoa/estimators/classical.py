@@ -8,10 +8,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from rtdoa.arrays.directions import CELL_DEG, CELLS, DirectionGrid
-from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, Framer, step_samples
+from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, TINY, Framer, step_samples
 from rtdoa.dsp.peaks import vertex_offsets
 from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, Band, group_by_step
-from rtdoa.estimators.covariance import CELL_HZ, TINY, CovarianceFramer
+from rtdoa.estimators.covariance import CELL_HZ, CovarianceFramer
 from rtdoa.report import Estimate
 
 KEPT = 0.82  # of the map, from step to step

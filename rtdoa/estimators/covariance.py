@@ -11,7 +11,7 @@ from rtdoa.arrays.directions import CELL_DEG, CELLS, DirectionGrid
 from rtdoa.arrays.projection import Projection
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.dsp.followers import FloorFollower, PeakFollower
-from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, Framer
+from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, TINY, Framer
 
 CELL_HZ = GRID_HZ.reshape(-1, 2).mean(axis=1)
 BAND_EDGES_HZ = np.array([125, 625, 1250, 2000, 3000, 4250, 5750, 7750])
@@ -23,7 +23,6 @@ SHARPNESS = 6.0
 DYNAMIC_RANGE = 1e-7  # bins further below the frame's strongest hold only the window's leakage
 LOUDNESS = np.minimum(1, CELL_HZ / 1000).astype(np.float32) ** 2  # much as the A-weighting
 LOUDEST_KEPT = 0.985  # a step, which is 1.4 dB a second
-TINY = np.float32(1e-30)
 
 _IN_BAND = np.digitize(CELL_HZ, BAND_EDGES_HZ) - 1 == np.arange(BANDS)[:, None]
 _BAND_MEAN = (_IN_BAND / _IN_BAND.sum(axis=1, keepdims=True)).astype(np.float32)  # (BANDS, F)
@@ -51,8 +50,7 @@ def array_shape(grid: DirectionGrid) -> np.ndarray:
     width_m, depth_m = (
         np.ptp(unit_vectors(grid.azimuths_deg + turn) @ array.room_positions.T, axis=1) for turn in (90, 0)
     )
-    spacing_m = np.median(np.sort(array.distances_m, axis=1)[:, 1])
-    sizes_m = np.stack([width_m, depth_m, ones * np.ptp(array.room_positions[:, 2]), ones * spacing_m], axis=1)
+    sizes_m = np.stack([width_m, depth_m, ones * np.ptp(array.room_positions[:, 2]), ones * array.spacing_m], axis=1)
     from_axis = unit_vectors(CELL_DEG * np.arange(CELLS))[:, :2]
     line = np.c_[ones, from_axis] * (not grid.circular)
     return np.c_[np.log((sizes_m + 0.01) / 0.08) / 1.5, ones * np.log(len(array) / 6), line].astype(np.float32)

@@ -13,14 +13,13 @@ from rtdoa.dsp.drift import Drift
 from rtdoa.dsp.frames import GRID_HZ, STEP_S
 from rtdoa.dsp.peaks import vertex_offsets
 from rtdoa.estimators.covariance import CovarianceFrames
-from rtdoa.report import Detection
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection
 
 STEADY_STEPS, PAST_STEPS = 7, 10
 TRUSTED_STEPS, PROVEN_STEPS, MASKED_STEPS = 6, 10, 16  # after STEADY_STEPS: shown, and allowed to be covered this long
 PROMINENCE = 12  # in power, over the bins to either side
 ONSET_RISE, ENDING_FALL = 15, 15  # in power
 LOWEST_HZ = 200  # below lies the hum of mains and fans
-UNHEARD_CONFIDENCE = 0.35
 MAX_TONES = 12
 _SIDE = 4
 
@@ -101,7 +100,7 @@ class HeldTones:
             return None
         azimuth_deg = self._grid.azimuths_deg[cell] + CELL_DEG * vertex_offsets(best, circular=True)[cell]
         azimuth_deg = float(self._grid.array.fold_deg(azimuth_deg))
-        return Detection(azimuth_deg, UNHEARD_CONFIDENCE, tone.response[:, cell].tolist(), audible=True)
+        return Detection(azimuth_deg, DOUBTFUL_CONFIDENCE, tone.response[:, cell].tolist(), audible=True)
 
     def _add(self, held: Detection, confidence: np.ndarray, detections: list[Detection]) -> None:
         detections[:] = [d for d in detections if abs(wrap_deg(d.azimuth_deg - held.azimuth_deg)) > 2 * CELL_DEG]

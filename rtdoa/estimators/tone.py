@@ -14,8 +14,7 @@ from rtdoa.dsp.peaks import local_maxima
 from rtdoa.dsp.sinusoid import fit_sinusoids, ppmccs
 from rtdoa.dsp.tone_onset import onset_phasors
 from rtdoa.estimators.base import Band
-from rtdoa.estimators.held_tones import UNHEARD_CONFIDENCE
-from rtdoa.report import Detection, Estimate
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Estimate
 
 FRAME_S = 0.025
 PAST_FRAMES = 20  # an onset is looked for this far back
@@ -176,7 +175,7 @@ class ToneEstimator:
         if tone is None or tone.silent_frames > HOLD_FRAMES:
             return Estimate(self._grid.report_spectrum(np.zeros(CELLS)), [])
         heard = tone.onset is not None and tone.shown.azimuth_deg is not None
-        confidence = (0.95 if heard else UNHEARD_CONFIDENCE) * tone.shown.match**2
+        confidence = (0.95 if heard else DOUBTFUL_CONFIDENCE) * tone.shown.match**2
         spectrum = self._grid.report_spectrum(confidence * tone.shown.likelihood)
         if tone.shown.azimuth_deg is None:
             return Estimate(spectrum, [])

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
@@ -13,6 +14,7 @@ from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
+from rtdoa.outputs.outlet import Outlet
 from rtdoa.simulate.demo import DemoScene
 
 
@@ -24,12 +26,18 @@ def _starting(kind: QtMsgType, _context: object, _text: str) -> None:
         os._exit(1)
 
 
-def show(engine: Engine | None = None, *, record: Path | None = None, scene: DemoScene | None = None) -> None:
+def show(
+    engine: Engine | None = None,
+    *,
+    record: Path | None = None,
+    scene: DemoScene | None = None,
+    outlets: Sequence[Outlet] = (),
+) -> None:
     """Shows `engine`, or the array that it finds, until the window closes."""
     qInstallMessageHandler(_starting)
     application = QApplication(["rtdoa"])
     qInstallMessageHandler(None)
-    window = MainWindow(Desk(Preferences.load()))
+    window = MainWindow(Desk(Preferences.load(), outlets))
     for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
         signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
     if isinstance(engine, LiveEngine):

@@ -1,6 +1,6 @@
 """Which engine the window shows. Opening, closing and recording all happen off the window's thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,13 +9,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from rtdoa.arrays.calibration import product_name
-from rtdoa.arrays.files import describe_array, load_array
+from rtdoa.arrays.calibration import choose_calibration
+from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name, save_own
 from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio import devices
 from rtdoa.audio.capture import Capture
+from rtdoa.audio.feed import demo_feed
 from rtdoa.engine.base import Engine
-from rtdoa.engine.inputs import choose_calibration, demo_feed
 from rtdoa.engine.live import LiveEngine
 from rtdoa.engine.recorder import Recorder
 from rtdoa.engine.replay import Player
@@ -23,6 +23,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.preferences import Preferences
 from rtdoa.localizer import Setup
+from rtdoa.outputs.outlet import Outlet
 from rtdoa.sessions import format
 from rtdoa.sessions.recording import Recording, is_session
 from rtdoa.simulate import demo
@@ -35,9 +36,9 @@ class Desk(QObject):
     told = Signal(str)
     array_needed = Signal(Path)
 
-    def __init__(self, preferences: Preferences) -> None:
+    def __init__(self, preferences: Preferences, outlets: Sequence[Outlet] = ()) -> None:
         super().__init__()
-        self.preferences, self.jobs = preferences, Jobs()
+        self.preferences, self.outlets, self.jobs = preferences, outlets, Jobs()
         self.engine: Engine | None = None
         self.scene: demo.DemoScene | None = None
         self.input: str | None = None  # the device that was last asked for, even if it could not be opened
@@ -121,6 +122,11 @@ class Desk(QObject):
         if not player and not self.input:
             self.told.emit("Choose an input first.")
 
+    def keep_array(self, array: MicArray) -> None:
+        """Saves it as one of the user's, for this input, and uses it."""
+        device = None if self.input == demo.DEVICE_NAME else self.input
+        self.jobs.run(lambda: save_own(array, device), lambda path: self.choose_array(str(path)))
+
     def configure(self, **changes: Any) -> None:
         """With no engine, the change is tried on the input that could not be opened."""
         try:
@@ -196,7 +202,7 @@ class Desk(QObject):
     def _show(self, engine: Engine | None, scene: demo.DemoScene | None, message: str) -> None:
         self.engine, self.scene = engine, scene
         if engine:
-            self.input = engine.name if self.live else None
+            self.input, engine.outlets = engine.name if self.live else None, self.outlets
         if self.player:
             self.player.play(True)
         self.told.emit(message)
@@ -217,17 +223,23 @@ class Desk(QObject):
 
     def _device(self, name: str, array: str | None = None) -> LiveEngine:
         key, picked = product_name(name), array is not None
-        array = array or self.preferences.arrays.get(key)
+        if not picked:
+            own = own_for(name)  # `rtdoa orient` may have saved one since the window last chose
+            array = str(own) if own and self.preferences.predate(own) else self.preferences.arrays.get(key)
         listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
         try:
             chosen = devices.choose_input(listed, describe_array(array) if array else None)
         except RtdoaError as error:
             raise RtdoaError(
-                str(error).replace("give --array a preset or an array file", "choose one under Array")
+                str(error).replace(
+                    "give --array a preset or an array file", "choose one under Array, or draw it in Array > Edit"
+                )
             ) from None
         microphones = chosen.array_file.array()
         as_filed = microphones.mounting, microphones.turn_deg
-        if picked:  # choosing an array anew means the array as its file has it
+        if (
+            array != self.preferences.arrays.get(key) or picked
+        ):  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
         engine = LiveEngine(
@@ -237,6 +249,7 @@ class Desk(QObject):
         self.preferences.device = name
         if array:
             self.preferences.arrays[key] = array
+            self.preferences.save()
         return engine
 
     def _demo(self, array: str | None) -> tuple[LiveEngine, demo.DemoScene]:

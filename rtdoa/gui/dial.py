@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.gui.theme import Theme
+from rtdoa.outputs.colours import SOURCE_COLOURS
 
 MARGIN_PX = 46
 HUB = 0.24  # of the radius; the microphones are drawn inside it
@@ -108,3 +109,25 @@ class Dial(QWidget):
             if size_px > 5:
                 painter.setPen(QColor(self.theme.panel))
                 self.label(painter, self.centre + QPointF(x, -y), str(channel))
+
+
+class TargetDial(Dial):
+    """Where a sound should come from, as the array sees it, and the angles already taken."""
+
+    def __init__(self, theme: Theme, what: str) -> None:
+        super().__init__(theme)
+        self._what = what
+        self.target_deg: float | None = None
+        self.done_deg: list[float] = []
+
+    def paint_over(self, painter: QPainter) -> None:
+        painter.setPen(QPen(QColor(SOURCE_COLOURS[2]), 3))
+        for azimuth in self.done_deg:
+            painter.drawLine(self.point(azimuth, 0.92), self.point(azimuth, 1))
+        if self.target_deg is not None:
+            painter.setPen(QPen(QColor(SOURCE_COLOURS[0]), 3))
+            painter.setBrush(QColor(SOURCE_COLOURS[0]))
+            painter.drawLine(self.point(self.target_deg, HUB), self.point(self.target_deg, 1))
+            painter.drawEllipse(self.point(self.target_deg, 1), 7, 7)
+            painter.setPen(QColor(self.theme.text))
+            self.label(painter, self.point(self.target_deg + 14, 0.66), self._what)

@@ -69,7 +69,7 @@ class Exports:
             self._jobs.post(self._desk.told.emit, f"Writing source {done + 1} of {total}…")
 
         self._jobs.run(
-            lambda: export_sources(recording, [line.report() for line in stored], Path(folder), progress),
+            lambda: export_sources(recording, (line.report() for line in stored), Path(folder), progress),
             lambda paths: self._desk.told.emit(f"Wrote {len(paths)} sources to {folder}."),
         )
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSlider, QWidget
 
-from rtdoa.arrays.files import presets
+from rtdoa.arrays.catalogue import own_paths, presets
+from rtdoa.arrays.files import FOREIGN
 from rtdoa.gui.desk import Desk
 from rtdoa.simulate.demo import DEVICE_NAME
 
@@ -22,11 +23,12 @@ BROWSE, RESCAN = "<browse>", "<rescan>"
 def array_choices(desk: Desk) -> dict[str, str]:
     """Each label, and the preset's name or the file that it stands for."""
     files = {Path(path).name: path for path in desk.preferences.array_files}
-    return {preset.name: key for key, preset in presets().items()} | files | {"Array file…": BROWSE}
+    own = {key: str(path) for key, path in own_paths().items()}
+    return own | {preset.name: key for key, preset in presets().items()} | files | {"Array file…": BROWSE}
 
 
 def browse_array(parent: QWidget, desk: Desk) -> str:
-    path = QFileDialog.getOpenFileName(parent, "Array file", "", "Array files (*.toml)")[0]
+    path = QFileDialog.getOpenFileName(parent, "Array file", "", f"Array files (*.toml *{' *'.join(FOREIGN)})")[0]
     if path and path not in desk.preferences.array_files:
         desk.preferences.array_files.append(path)
     return path

@@ -31,6 +31,9 @@ class Preferences(msgspec.Struct):
             return storage.load(_path(), cls, "preferences", FORMAT_VERSION)
         return cls()
 
+    def predate(self, path: Path) -> bool:
+        return not _path().exists() or _path().stat().st_mtime_ns < path.stat().st_mtime_ns
+
     def save(self) -> None:
         with suppress(OSError):
             storage.save(_path(), self, "preferences", FORMAT_VERSION)

@@ -67,5 +67,7 @@ class StatusLine(QStatusBar):
             ]
             if header := player.recording.header:
                 health.append(header.started[:19].replace("T", " "))
+        if desk.outlets:
+            health.append(f"sending to {sum(outlet.connected for outlet in desk.outlets)} of {len(desk.outlets)}")
         self.source.setText(" " + "  ·  ".join(source))
         self.health.setText("  ·  ".join(health))

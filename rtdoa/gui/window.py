@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QMenu, QToo
 
 from rtdoa.gui import dialogs
 from rtdoa.gui.desk import Desk
+from rtdoa.gui.editor import ArrayEditor
 from rtdoa.gui.exports import Exports
 from rtdoa.gui.instrument import Instrument
 from rtdoa.gui.pickers import Pickers
@@ -112,7 +113,9 @@ class MainWindow(QMainWindow):
         _add(export, "One audio file for each source…", "", exports.sources)
         file.addSeparator()
         _add(file, "Quit", "Ctrl+Q", self.close)
-        self.calibrate = _add(array, "Calibrate…", "Ctrl+K", self._calibrate)
+        self.orient = _add(array, "Orient…", "Ctrl+I", lambda: self._guide("orienting", "Orienting"))
+        self.edit = _add(array, "Edit…", "Ctrl+G", lambda: ArrayEditor(self, desk, self.theme).open())
+        self.calibrate = _add(array, "Calibrate…", "Ctrl+K", lambda: self._guide("wizard", "Wizard"))
         _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, desk))
         _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, desk))
         self.listen = _add(
@@ -151,6 +154,8 @@ class MainWindow(QMainWindow):
         ]:
             for action in actions:
                 action.setEnabled(enabled is not None)
+        self.orient.setEnabled(desk.live is not None and desk.recorder is None)  # a new array would end the recording
+        self.edit.setEnabled(desk.recorder is None)
 
     def _open(self, path: Path | str | None) -> None:
         if path:
@@ -191,11 +196,11 @@ class MainWindow(QMainWindow):
         elif engine := self.desk.engine:
             engine.listener.muted, engine.listener.problem = not on, None
 
-    def _calibrate(self) -> None:
+    def _guide(self, module: str, dialog: str) -> None:
         if live := self.desk.live:
             live.listener.muted = True
-            load = partial(import_module, "rtdoa.gui.wizard")  # its libraries take a second to load
-            self.desk.jobs.run(load, lambda module: module.Wizard(self, self.desk, live, self.theme).open())
+            load = partial(import_module, f"rtdoa.gui.{module}")  # its libraries take a second to load
+            self.desk.jobs.run(load, lambda loaded: getattr(loaded, dialog)(self, self.desk, live, self.theme).open())
 
     def _switch_theme(self) -> None:
         self.desk.preferences.theme = "light" if self.theme is THEMES["dark"] else "dark"

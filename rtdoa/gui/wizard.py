@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pyqtgraph as pg
-from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -30,7 +29,7 @@ from rtdoa.calibrate.takes import Plan, Run, default_range_deg
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
-from rtdoa.gui.dial import HUB, Dial
+from rtdoa.gui.dial import TargetDial
 from rtdoa.gui.dialogs import number, plain_label
 from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.plots import Plot
@@ -39,27 +38,6 @@ from rtdoa.outputs.colours import SOURCE_COLOURS
 
 DEFAULT_OUTPUT, PHONE = "The default output", "A phone (export the signal for it)"
 SETUP, WALK, RESULT = range(3)
-
-
-class TargetDial(Dial):
-    """Where the loudspeaker should be, as the array sees it, and the angles already taken."""
-
-    def __init__(self, theme: Theme) -> None:
-        super().__init__(theme)
-        self.target_deg: float | None = None
-        self.done_deg: list[float] = []
-
-    def paint_over(self, painter: QPainter) -> None:
-        painter.setPen(QPen(QColor(SOURCE_COLOURS[2]), 3))
-        for azimuth in self.done_deg:
-            painter.drawLine(self.point(azimuth, 0.92), self.point(azimuth, 1))
-        if self.target_deg is not None:
-            painter.setPen(QPen(QColor(SOURCE_COLOURS[0]), 3))
-            painter.setBrush(QColor(SOURCE_COLOURS[0]))
-            painter.drawLine(self.point(self.target_deg, HUB), self.point(self.target_deg, 1))
-            painter.drawEllipse(self.point(self.target_deg, 1), 7, 7)
-            painter.setPen(QColor(self.theme.text))
-            self.label(painter, self.point(self.target_deg + 14, 0.66), "loudspeaker")
 
 
 class Wizard(QDialog):
@@ -73,7 +51,7 @@ class Wizard(QDialog):
         self.heading, self.message, self.progress = plain_label(), plain_label(), QProgressBar()
         self.heading.setStyleSheet("font-size: 16pt")
         self.message.setMinimumHeight(54)
-        self._dial = TargetDial(theme)
+        self._dial = TargetDial(theme, "loudspeaker")
         self._dial.set_look(theme, self._array)
         self._errors = Plot(
             "At each azimuth, the error of a fit that left it out.", left="Error (°)", bottom="Azimuth (°)"

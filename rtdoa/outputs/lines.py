@@ -2,11 +2,14 @@
 
 import csv
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import TextIO
 
 import msgspec
 
 from rtdoa.report import Report, Source
+
+_ENCODER = msgspec.json.Encoder()
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -14,29 +17,50 @@ class _Line(msgspec.Struct, omit_defaults=True):
     sources: list[Source]
     gap: float | None = None
     file: str | None = None
+    left_out: tuple[int, ...] | None = None
+    wall_time: str | None = None
+
+    @classmethod
+    def of(cls, report: Report, file: str | None = None) -> "_Line":
+        return cls(report.time, report.sources, report.gap or None, file, report.left_out or None, _wall_time(report))
+
+
+def _wall_time(report: Report) -> str | None:
+    if report.wall_time is None:
+        return None
+    return datetime.fromtimestamp(report.wall_time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def as_json(report: Report) -> str:
+    return _ENCODER.encode(_Line.of(report)).decode()
 
 
 class JsonWriter:
     def __init__(self, stream: TextIO) -> None:
-        self._stream, self._encoder = stream, msgspec.json.Encoder()
+        self._stream = stream
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
-        self._stream.write(
-            self._encoder.encode_lines([_Line(r.time, r.sources, r.gap or None, file) for r in reports]).decode()
-        )
+        self._stream.write(_ENCODER.encode_lines([_Line.of(report, file) for report in reports]).decode())
         self._stream.flush()
 
 
 class CsvWriter:
     """A row for each source of each report, and one with empty cells for a report with none."""
 
-    def __init__(self, stream: TextIO, with_file: bool = False) -> None:
-        self._writer = csv.writer(stream, lineterminator="\n")
-        self._writer.writerow(["file"] * with_file + ["time", "id", "azimuth", "elevation", "confidence", "gap"])
+    def __init__(self, stream: TextIO, *, with_file: bool = False, with_wall_time: bool = False) -> None:
+        self._stream, self._writer, self._with_wall_time = (
+            stream,
+            csv.writer(stream, lineterminator="\n"),
+            with_wall_time,
+        )
+        headings = ["time", "id", "azimuth", "elevation", "confidence", "gap"]
+        self._writer.writerow(["file"] * with_file + headings + ["wall_time"] * with_wall_time)
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
         # A spreadsheet would run a name such as =cmd.wav as a formula.
         name = [] if file is None else [f"./{file}" if file.startswith(tuple("=+-@\t\r")) else file]
         for report in reports:
             rows = [msgspec.structs.astuple(source) for source in report.sources] or [(None,) * 4]
-            self._writer.writerows([*name, report.time, *row, report.gap or None] for row in rows)
+            ending = [report.gap or None, *[_wall_time(report)] * self._with_wall_time]
+            self._writer.writerows([*name, report.time, *row, *ending] for row in rows)
+        self._stream.flush()

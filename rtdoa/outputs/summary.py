@@ -4,12 +4,13 @@ import cmath
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.report import Report, Source
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 PAUSE_S = 1.0  # a longer silence starts a new row
 MOVED_DEG = 20.0
@@ -59,7 +60,10 @@ class Summary:
                     self._turns.append(turn)
                 turn.add(report.time, source)
 
-    def table(self, title: str) -> Table | Text:
+    def table(self, title: str) -> "RenderableType":
+        from rich.table import Table  # late, as --json never needs it
+        from rich.text import Text
+
         if not self._turns:
             return Text(f"{title}: no source was found.")
         table = Table(title=Text(title), title_justify="left", box=None)

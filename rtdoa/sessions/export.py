@@ -1,17 +1,20 @@
 """Audio out of a recording: a stretch of it, or each source on its own."""
 
+from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import soundfile
 
 from rtdoa.arrays.beamformer import Beamformer
 from rtdoa.audio.files import BLOCK_FRAMES, create_audio, writing
+from rtdoa.dsp.frames import STEP_S
 from rtdoa.errors import RtdoaError
-from rtdoa.report import Report
+from rtdoa.report import Report, Source
 from rtdoa.sessions.recording import Recording
 
 SHORTEST_S = 0.5  # a source reported for less gets no file
@@ -29,16 +32,35 @@ def export_stretch(recording: Recording, start_s: float, stop_s: float, path: Pa
             file.write(recording.read(at, min(at + BLOCK_FRAMES, stop), "float32" if subtype == "FLOAT" else "int32"))
 
 
+class _Heard:
+    """The reports that hold one source. They stay packed, as a day's would otherwise fill the memory."""
+
+    def __init__(self) -> None:
+        self.times_s, self._ends, self._packed = array("d"), array("Q", [0]), bytearray()
+
+    def add(self, report: Report) -> None:
+        self._packed += msgspec.msgpack.encode([list(map(msgspec.structs.astuple, report.sources)), report.left_out])
+        self._ends.append(len(self._packed))
+        self.times_s.append(report.time)
+
+    def at(self, time_s: float) -> Report:
+        index = max(0, bisect_right(self.times_s, time_s) - 1)
+        sources, left_out = msgspec.msgpack.decode(self._packed[self._ends[index] : self._ends[index + 1]])
+        return Report(time_s, [Source(*fields) for fields in sources], left_out=tuple(left_out))
+
+
 def export_sources(
-    recording: Recording, reports: Sequence[Report], folder: Path, progress: Callable[[int, int], None]
+    recording: Recording, reports: Iterable[Report], folder: Path, progress: Callable[[int, int], None]
 ) -> list[Path]:
     """One mono FLAC for each source. All start when the recording does, so that they line up."""
-    heard: dict[int, list[Report]] = defaultdict(list)
+    heard: dict[int, _Heard] = defaultdict(_Heard)
     for report in reports:
         for source in report.sources:
-            heard[source.id].append(report)
-    step_s = float(np.median(np.diff([report.time for report in reports]))) if len(reports) > 1 else 0
-    paths = {key: folder / f"source-{key}.flac" for key, own in heard.items() if len(own) * step_s >= SHORTEST_S}
+            heard[source.id].add(report)
+    lasting = [
+        key for key, own in heard.items() if np.minimum(np.diff(own.times_s), STEP_S).sum() >= SHORTEST_S - STEP_S
+    ]
+    paths = {key: folder / f"source-{key}.flac" for key in lasting}
     if taken := [path for path in paths.values() if path.exists()]:
         raise RtdoaError(f"{taken[0]} already exists. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -52,11 +74,11 @@ def export_sources(
     return list(paths.values())
 
 
-def _follow(recording: Recording, key: int, reports: list[Report]) -> Iterator[tuple[int, np.ndarray]]:
+def _follow(recording: Recording, key: int, heard: _Heard) -> Iterator[tuple[int, np.ndarray]]:
     """The beam on one source, with its place in the recording, wherever the source sounds."""
-    rate_hz, times_s = recording.rate_hz, [report.time for report in reports]
+    rate_hz, times_s = recording.rate_hz, np.array(heard.times_s)
     setup = recording.setup_at(round(times_s[0] * rate_hz))
-    beamformer = Beamformer(setup.steered_array, rate_hz)
+    beamformer = Beamformer(setup.steered_array.without(heard.at(np.median(times_s)).left_out), rate_hz)
     step, delay = 3 * beamformer.hop, beamformer.delay
     for run in np.split(times_s, np.flatnonzero(np.diff(times_s) > BRIDGE_S) + 1):
         start, stop = (
@@ -67,7 +89,7 @@ def _follow(recording: Recording, key: int, reports: list[Report]) -> Iterator[t
             audio = recording.read(first, min(first + 64 * step, stop + delay + beamformer.hop))
             sounds = []
             for at in range(0, len(audio), step):
-                sources = reports[max(0, bisect_right(times_s, (first + at + step) / rate_hz) - 1)].sources
+                sources = heard.at((first + at + step) / rate_hz).sources
                 target = next(source for source in sources if source.id == key)
                 sounds.append(beamformer.process(audio[at : at + step], target, sources))
             skipped = delay if first == start else 0

@@ -1,7 +1,8 @@
-"""What a session folder holds. docs/sessions.md describes it for users; a change here needs a new version."""
+"""What a session folder holds. See docs/sessions.md. Anything but a new optional key needs a new version."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +14,10 @@ from rtdoa.report import Report, Source
 
 FORMAT_VERSION = 1
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
+BATCH_BYTES = 1 << 18
 Line = TypeVar("Line")
+Samples = Annotated[int, msgspec.Meta(ge=0, le=1 << 44)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Header(msgspec.Struct):
@@ -24,7 +28,7 @@ class Header(msgspec.Struct):
 
 
 class _Event(msgspec.Struct, tag_field="event", tag=str.lower):
-    sample: int  # since the start, counting lost samples too
+    sample: Samples  # since the start, counting lost samples too
 
 
 class Change(_Event):
@@ -32,7 +36,7 @@ class Change(_Event):
 
 
 class Gap(_Event):
-    lost: int
+    lost: Samples
 
 
 class Marker(_Event):
@@ -47,28 +51,33 @@ Event = Change | Gap | Marker | End
 
 
 class StoredReport(msgspec.Struct, omit_defaults=True):
-    time: float
+    time: Seconds
     sources: list[Source]
-    spectrum: bytes  # 0 to 255
-    gap: float | None = None
+    spectrum: Annotated[bytes, msgspec.Meta(min_length=72, max_length=72)]  # 0 to 255
+    gap: Seconds | None = None
+    left_out: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, report: Report, start_s: float) -> "StoredReport":
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
-        return cls(round(report.time - start_s, 6), report.sources, spectrum, report.gap or None)
+        return cls(round(report.time - start_s, 6), report.sources, spectrum, report.gap or None, report.left_out)
 
     def report(self) -> Report:
-        return Report(
-            self.time, self.sources, self.gap or 0.0, np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
-        )
+        spectrum = np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
+        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out)
 
 
-def read_lines(path: Path, kind: type[Line]) -> list[Line]:
-    """A last line that a crash cut short is left out."""
+def read_lines(path: Path, kind: type[Line]) -> Iterator[list[Line]]:
+    """In batches, so that any length fits in memory. A last line that a crash cut short is left out."""
+    decoder, rest = storage.decoder(kind), b""
     try:
-        text = path.read_bytes()
-        return storage.decoder(kind).decode_lines(text[: text.rfind(b"\n") + 1])
+        with path.open("rb") as file:
+            while len(rest) <= storage.LARGEST_BYTES and (text := file.read(BATCH_BYTES)):
+                whole, _, rest = (rest + text).rpartition(b"\n")
+                yield decoder.decode_lines(whole)
+        if len(rest) > storage.LARGEST_BYTES:
+            raise ValueError("a line has no end")
     except OSError as error:
         raise RtdoaError(f"Cannot read {path}: {error.strerror}. The audio beside it opens as a plain file.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (*storage.DAMAGE, RtdoaError) as error:
         raise RtdoaError(f"{path} is damaged: {error}. The audio beside it opens as a plain file.") from None

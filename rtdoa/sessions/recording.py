@@ -1,19 +1,24 @@
 """A session or a plain audio file, on one timeline that counts lost samples too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rtdoa import storage
-from rtdoa.audio.files import AudioFile
+from rtdoa.audio.files import AudioFile, Pcm
+from rtdoa.audio.headerless import open_audio
 from rtdoa.errors import RtdoaError
+from rtdoa.health.findings import SILENT
 from rtdoa.localizer import Localizer, Setup
 from rtdoa.report import Report
 from rtdoa.sessions import format
 from rtdoa.sessions.format import Change, End, Event, Gap, Header, Marker, StoredReport
+
+Analysis = Callable[[Callable[[str], None]], Iterator[list[Report]]]  # as `Recording.analyse`
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,8 @@ class Recording:
     ending: str = ""  # why the recording ended, unless the user simply stopped it
 
     @classmethod
-    def of_files(cls, paths: Sequence[Path], setup: Setup) -> "Recording":
-        audio = AudioFile(paths)
+    def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> "Recording":
+        audio = open_audio(paths, pcm or Pcm())
         try:
             setup.check_input(audio.channels, audio.rate_hz)
         except RtdoaError as error:
@@ -41,11 +46,17 @@ class Recording:
         if not is_session(folder):
             raise RtdoaError(f"{folder} is not a session: it has no {format.HEADER}.")
         header = storage.load(folder / format.HEADER, Header, "session", format.FORMAT_VERSION)
-        events: list[Event] = format.read_lines(folder / format.EVENTS, Event)  # type: ignore[arg-type]
+        events: list[Event] = list(chain.from_iterable(format.read_lines(folder / format.EVENTS, Event)))  # type: ignore[arg-type]
         changes = [event for event in events if isinstance(event, Change)]
-        if not changes:
+        if not changes or changes[0].sample:
             raise RtdoaError(f"{folder / format.EVENTS} names no array. The audio beside it opens as a plain file.")
         audio, gaps = AudioFile([folder / format.AUDIO]), [event for event in events if isinstance(event, Gap)]
+        if any(a.sample > b.sample for a, b in pairwise(changes)) or any(
+            a.sample + a.lost > b.sample for a, b in pairwise(gaps)
+        ):
+            raise RtdoaError(f"{folder / format.EVENTS} is out of order. The audio beside it opens as a plain file.")
+        for change in changes:
+            change.setup.check_input(audio.channels, audio.rate_hz)
         end = next((event for event in events if isinstance(event, End)), End(0, "it was cut off, or is still running"))
         short = audio.frames + sum(gap.lost for gap in gaps) < end.sample
         markers = [event for event in events if isinstance(event, Marker)]
@@ -75,7 +86,7 @@ class Recording:
             change.setup.check_input(self.audio.channels, self.rate_hz)
         return replace(self, changes=changes)
 
-    def stored_reports(self) -> list[StoredReport]:
+    def stored_reports(self) -> Iterator[list[StoredReport]]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)
 
     def blocks(
@@ -97,9 +108,13 @@ class Recording:
             stretch[position - start : position - start + len(block)] = block
         return stretch
 
-    def analyse(self) -> Iterator[list[Report]]:
-        """Runs the audio through a `Localizer`, changing its set-up where the recording did."""
-        localizer = Localizer(self.changes[0].setup, self.rate_hz)
+    def reports(self) -> Iterator[list[Report]]:
+        """As they were stored."""
+        return ([line.report() for line in lines] for lines in self.stored_reports())
+
+    def analyse(self, tell: Callable[[str], None] = lambda remark: None) -> Iterator[list[Report]]:
+        """Runs the audio through a `Localizer`, changing its set-up where the recording did. Tells each fault once."""
+        localizer, told, silent = Localizer(self.changes[0].setup, self.rate_hz), {""}, True
         for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
             localizer.configure(change.setup)
             for position, block in self.blocks(change.sample, stop):
@@ -109,8 +124,14 @@ class Recording:
                     yield localizer.process(block)
                 except RtdoaError as error:
                     raise RtdoaError(f"{self.path}: {error}") from None
+                silent = silent and not block[:, change.setup.array.channels].any()
+                if (remark := str(localizer.health)) not in told and SILENT not in localizer.health.findings:
+                    told.add(remark)
+                    tell(remark)
         if self.header is None:
             self.audio.check_whole()
+        if silent:  # a stretch of zeros in a recording is only an edit
+            tell(str(SILENT))
 
 
 def is_session(path: Path) -> bool:

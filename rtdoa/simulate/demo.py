@@ -4,15 +4,16 @@ from functools import partial
 
 import numpy as np
 
+from rtdoa.arrays import layouts
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.angles import rotation_about_z, unit_vectors
+from rtdoa.dsp.angles import rotation_about_z
 from rtdoa.simulate import sounds
 from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter, Faults, render
 
 DEVICE_NAME = "Demo room (simulated)"
 RATE_HZ, LOOP_S = 16_000, 24
-ARRAY = MicArray.from_positions(0.0463 * unit_vectors(np.arange(6) * 60), name="Demo ring of 6")
+ARRAY = MicArray.from_positions(layouts.ring(6, 0.0463), name="Demo ring of 6")
 SCRIPT: list[
     tuple[sounds.Sound, float, float, list[float], float]
 ] = [  # sound, from and until (s), azimuths along the way, elevation
@@ -55,6 +56,9 @@ class DemoScene:
     def turn_to(self, azimuth_deg: float, signal: np.ndarray) -> None:
         """Turns the array until a loudspeaker at room azimuth 0, playing `signal` in a loop, is at `azimuth_deg`."""
         self._loop = self._heard([Emitter(signal, 0.0, distance_m=1.2)], -azimuth_deg)
+
+    def speak_from(self, azimuth_deg: float) -> None:
+        self.turn_to(azimuth_deg, sounds.speech(4 * RATE_HZ, RATE_HZ, np.random.default_rng(0)))
 
     def resume(self) -> None:
         self._loop = self._scene

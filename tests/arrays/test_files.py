@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from rtdoa import MicArray, RtdoaError, load_array
-from rtdoa.arrays.files import presets, presets_for, write_array_file
+from rtdoa.arrays.catalogue import presets, presets_for
+from rtdoa.arrays.files import write_array_file
 from tests.helpers import RING
 
 SQUARE = "positions = [[-0.03, 0], [0, -0.03], [0.03, 0], [0, 0.03, 0]]\n"

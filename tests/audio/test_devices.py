@@ -1,7 +1,7 @@
 import pytest
 
 from rtdoa import RtdoaError
-from rtdoa.arrays.files import presets
+from rtdoa.arrays.catalogue import presets
 from rtdoa.audio import devices
 from rtdoa.audio.devices import Device, choose_input
 

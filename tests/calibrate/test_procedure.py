@@ -7,12 +7,12 @@ import soundfile
 import soxr
 
 from rtdoa import RtdoaError
+from rtdoa.audio.feed import demo_feed
 from rtdoa.calibrate import signal
 from rtdoa.calibrate.checks import fault_of
 from rtdoa.calibrate.direct_path import measure
 from rtdoa.calibrate.procedure import Procedure, simulated_turntable, turntable
 from rtdoa.calibrate.takes import Plan, Run
-from rtdoa.engine.inputs import demo_feed
 from rtdoa.simulate.demo import DemoScene
 from tests.calibrate.takes import take
 from tests.helpers import LINE, RATE_HZ, RING, run, talker

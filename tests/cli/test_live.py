@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import time
+from datetime import datetime
 from itertools import takewhile
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_devices_names_the_preset(card):
 
 def test_live_needs_no_flags_and_its_recording_is_exact_and_replays(card, tmp_path):
     audio = integers(usb_talker(115, 2) + np.array([0.01, 0, 0, 0, 0, -0.02]))
-    process = start("live", "--json", "--duration", 4, "--record", tmp_path / "s")
+    started_s, process = time.time(), start("live", "--json", "--duration", 4, "--record", tmp_path / "s")
     first = process.stdout.readline()
     card.play(audio)
     printed = lines(first + process.stdout.read())
@@ -44,6 +45,8 @@ def test_live_needs_no_flags_and_its_recording_is_exact_and_replays(card, tmp_pa
     recorded = soundfile.read(tmp_path / "s/audio.wav", dtype="int32")[0]
     assert len(recorded) == 4 * RATE_HZ
     assert np.array_equal(recorded[np.flatnonzero(recorded[:, 0])[0] :][: len(audio)], audio)
+    clock_s = [datetime.fromisoformat(report.pop("wall_time")).timestamp() - report["time"] for report in printed]
+    assert started_s < np.median(clock_s) < time.time() - 4
     assert lines(run("replay", tmp_path / "s", "--json").stdout) == printed
     again = lines(run("replay", tmp_path / "s", "--json", "--reanalyse").stdout)
     assert [(r["time"], len(r["sources"])) for r in again] == [(r["time"], len(r["sources"])) for r in printed]

@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -8,10 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from typer.testing import CliRunner
 
 from rtdoa import RtdoaError, locate_file
-from tests.helpers import RATE_HZ, lines, median_azimuth, run, usb_talker
+from rtdoa.cli import COMMANDS, build_app
+from tests.helpers import RATE_HZ, RTDOA, assert_refused, lines, median_azimuth, run, usb_talker
 
+SAMPLES = Path(__file__).parent.parent / "samples"
 AUDIO = usb_talker(200, 2)
 USB = ["--array", "respeaker-usb"]
 
@@ -20,12 +24,6 @@ USB = ["--array", "respeaker-usb"]
 def wav(tmp_path):
     soundfile.write(tmp_path / "a.wav", AUDIO, RATE_HZ)
     return tmp_path / "a.wav"
-
-
-def assert_refused(result, cause):
-    assert result.returncode != 0
-    assert cause in result.stderr
-    assert len(result.stderr.splitlines()) == 1
 
 
 def test_json_keeps_the_contract(wav):
@@ -83,6 +81,64 @@ def test_stacked_mono_files_equal_one_file(wav, tmp_path):
         soundfile.write(path, samples, RATE_HZ)
     assert run("locate", *paths, *USB, "--json", "--stack").stdout == run("locate", wav, *USB, "--json").stdout
     assert_refused(run("locate", *paths, *USB), "--stack")
+
+
+def test_one_bad_file_does_not_stop_the_rest_and_the_order_holds_on_all_cores(wav, tmp_path):
+    soundfile.write(tmp_path / "nan.wav", np.where(AUDIO > 0.1, np.nan, AUDIO), RATE_HZ, "FLOAT")
+    soundfile.write(tmp_path / "dead.wav", AUDIO * [1, 1, 0, 1, 1, 1], RATE_HZ)
+    names = [f"{index}.wav" for index in range(14)]
+    for name in names:
+        shutil.copy(wav, tmp_path / name)
+    result = run("locate", names[0], "gone.wav", "nan.wav", "dead.wav", *names[1:], *USB, "--json", cwd=tmp_path)
+    printed = lines(result.stdout)
+    assert [report.pop("file") for report in printed][::41] == [names[0], "dead.wav", *names[1:]]
+    assert printed[-41:] == printed[:41]
+    assert printed[81]["left_out"] == [2]
+    assert result.returncode == 1
+    for cause in ("gone.wav does not exist", "NaN", "dead.wav: Channel 2 is dead", "2 of 17"):
+        assert cause in result.stderr
+
+
+def piped(content, *arguments):
+    return subprocess.run([*RTDOA, "locate", "-", *map(str, arguments)], input=content, capture_output=True, timeout=60)
+
+
+def test_headerless_pcm_and_standard_input_equal_the_wav(wav, tmp_path):
+    expected, samples = run("locate", wav, *USB, "--json").stdout, soundfile.read(wav, dtype="int16")[0]
+    (raw := tmp_path / "a.RAW").write_bytes(samples.astype("<i2").tobytes())
+    soundfile.write(tmp_path / "a.flac", samples, RATE_HZ)
+    odas, told = ["--array", SAMPLES / "odas.cfg"], [*USB, "--rate", RATE_HZ, "--channels", 6, "--bits", 16]
+    assert run("locate", raw, *odas, "--json").stdout == run("locate", raw, *told, "--json").stdout == expected
+    tagged = wav.read_bytes() + b"LIST\x04\0\0\0INFO" * 900
+    for content, options in [(raw.read_bytes(), odas), (tagged, odas), ((tmp_path / "a.flac").read_bytes(), USB)]:
+        result = piped(content, *options, "--json")
+        assert (result.returncode, median_azimuth(lines(result.stdout)), len(lines(result.stdout))) == (
+            0,
+            pytest.approx(median_azimuth(lines(expected)), abs=0.05),
+            41,
+        )
+    assert_refused(run("locate", raw, *USB), "--rate, --channels, --bits")
+    assert "ends inside a frame" in run("locate", raw, *told, "--channels", 7).stderr
+    assert b"truncated" in piped(wav.read_bytes()[:200_000], *USB).stderr
+    assert b"empty" in piped(b"", *USB).stderr
+
+
+def test_a_pipe_is_analysed_as_it_arrives(wav):
+    with subprocess.Popen(
+        [*RTDOA, "locate", "-", *USB, "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        process.stdin.write(wav.read_bytes()[: 44 + 12 * 800])
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline())["time"] == 0.048
+
+
+def test_help_loads_no_heavy_library_and_every_command_has_its_own():
+    profiled = run("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "typer" in profiled.stderr
+    assert "numpy" not in profiled.stderr
+    for name in COMMANDS:
+        assert name in profiled.stdout
+        assert "Usage" in CliRunner().invoke(build_app(name), [name, "--help"]).stdout
 
 
 def test_bad_input_gets_one_plain_message(wav, tmp_path):

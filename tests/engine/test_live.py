@@ -8,12 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtdoa import Localizer, Setup
+from rtdoa.audio import feed as feeds
 from rtdoa.audio.feed import SimulatedFeed
+from rtdoa.engine import live
 from rtdoa.engine.listener import CEILING, Limiter
 from rtdoa.engine.live import LiveEngine
 from rtdoa.engine.meter import Meter
 from rtdoa.sessions.recording import Recording
-from tests.helpers import RATE_HZ, RING, assert_same, talker
+from rtdoa.sessions.writer import SessionWriter
+from tests.helpers import RATE_HZ, RING, assert_same, talker, wait_until
 
 AUDIO = talker(RING, 80, 4)
 
@@ -56,9 +59,30 @@ def test_a_recording_begun_later_starts_at_zero(tmp_path):
         if engine.now_s > 0.7 and not engine.recorder:
             engine.record(tmp_path / "s")
     recording = Recording.of_session(tmp_path / "s")
-    times_s = [line.time for line in recording.stored_reports()]
+    times_s = [line.time for line in next(recording.reports())]
     assert 0 < times_s[0] < 0.05
     assert times_s[-1] == pytest.approx(recording.samples / RATE_HZ, abs=0.05)
+
+
+def test_a_caller_that_stalls_loses_old_reports_but_no_audio(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "UNREAD_REPORTS", 5)
+    engine = LiveEngine(feed(), Setup(RING), 1.5)
+    batches = engine.run(tmp_path / "s")
+    read = len(next(batches))
+    wait_until(lambda: engine.finished)
+    reports = [report for batch in batches for report in batch]
+    assert (len(reports), reports[0].gap) == (5, pytest.approx(0.048 * (26 - read)))
+    assert sum(map(len, Recording.of_session(tmp_path / "s").reports())) == 31
+
+
+def test_a_disk_that_stalls_for_longer_than_the_ring_costs_no_audio(tmp_path, monkeypatch):
+    write, delays_s = SessionWriter.write, [2.0]
+    monkeypatch.setattr(feeds, "RING_S", 1)
+    monkeypatch.setattr(
+        SessionWriter, "write", lambda *given: time.sleep(delays_s.pop() if delays_s else 0) or write(*given)
+    )
+    list(LiveEngine(feed(), Setup(RING), 2.5).run(tmp_path / "s"))
+    assert np.allclose(soundfile.read(tmp_path / "s/audio.wav")[0], AUDIO[:40_000], atol=1e-6)
 
 
 @given(st.lists(st.floats(1e-6, 1e3), min_size=1, max_size=30))

@@ -9,12 +9,16 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
 
+from rtdoa import load_array
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.files import write_array_file
+from rtdoa.audio.devices import choose_input
+from rtdoa.calibrate import orient
 from rtdoa.calibrate.signal import cycle
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
 from rtdoa.outputs.lines import CsvWriter
+from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.simulate.demo import DEVICE_NAME
 from rtdoa.simulate.scene import Emitter
 from tests import soundcard
@@ -181,6 +185,69 @@ def test_settings_are_remembered(window, until):
     window.close()
     remembered = Preferences.load()
     assert (remembered.mode, remembered.sensitivity, remembered.theme) == ("music", 0.7, "light")
+
+
+def test_a_bad_microphone_is_named_and_the_bearing_goes_on(card, window, until):
+    window.desk.open_any()
+    until(lambda: window.desk.live and window.desk.live.now_s)
+    card.play(usb_talker(225, 10) * [1, 1, 1, -1, 1, 1])
+    until(lambda: "Channel 3 is inverted" in window.banner.text() and shows(window, 225))
+    assert "without channel 3" in window.banner.text()
+
+
+def test_the_editor_draws_refuses_nonsense_and_saves_for_the_device(card, window, until):
+    window.desk.open_any()
+    until(lambda: window.desk.live)
+    window.edit.trigger()
+    editor = dialog(window)
+    assert np.allclose(editor.array.positions, USB.positions)
+    editor.shape.setCurrentText("Grid")
+    editor.columns.setValue(3)
+    assert (len(editor.array), "full circle" in editor.verdict.text()) == (6, True)
+    editor.shape.setCurrentText("Line")
+    editor.count.setValue(4)
+    editor.spacing.setValue(50)
+    assert "114 to 3430 Hz" in editor.verdict.text()
+    editor.table.item(1, 1).setText("<b>")
+    assert (editor.shape.currentText(), editor.save.isEnabled(), "Row 2" in editor.verdict.text()) == (
+        "Free",
+        False,
+        True,
+    )
+    editor.table.item(1, 1).setText("-20,5")
+    editor.name.setText("../Desk")
+    editor.save.click()
+    until(lambda: window.desk.live and window.desk.live.setup.array.name == "../Desk")
+    assert load_array("desk").positions[:, 0].tolist() == [-0.075, -0.0205, 0.025, 0.075]
+    assert choose_input(None, None).array_file.name == "../Desk"
+
+
+def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until, monkeypatch):
+    monkeypatch.setattr(orient, "WALK_S", 0.3)
+    window.desk.open_any()
+    until(lambda: window.desk.live)
+    window.orient.trigger()
+    until(lambda: dialog(window))
+    step = dialog(window)
+    step.start.click()
+    for heading, own_deg in [("From the front", 200), ("Now from the left", 110)]:
+        until(lambda h=heading: step.heading.text() == h)
+        player = card.play(usb_talker(own_deg, 12))
+        until(lambda h=heading: step.heading.text() != h)
+        player.kill()
+    until(lambda: window.desk.live and window.desk.live.setup.array.name == f"My {USB.name}")
+    assert "mirrored" in step.message.text()
+    step.close()
+    card.play(usb_talker(20, 6))
+    until(lambda: shows(window, 180))
+
+
+def test_the_window_sends_what_it_replays(window, until, tmp_path):
+    window.desk.outlets = [mailbox := Mailbox(100)]
+    mailbox.connected = True
+    drop(window, write_session(tmp_path / "s", RING, talker(RING, 30, 1)))
+    until(lambda: window.desk.player and window.desk.player.now_s == 1)
+    assert [report.time for report in mailbox.take(0)] == pytest.approx(0.048 * np.arange(1, 21))
 
 
 def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp_path):

@@ -40,7 +40,7 @@ def test_a_line_cut_by_a_crash_is_left_out(tmp_path):
     for name in ("reports.jsonl", "events.jsonl"):
         (folder / name).write_bytes((folder / name).read_bytes()[:-9])
     recording = Recording.of_session(folder)
-    assert (len(recording.stored_reports()), "cut off" in recording.ending) == (19, True)
+    assert (sum(map(len, recording.reports())), "cut off" in recording.ending) == (19, True)
 
 
 def test_truncated_audio_and_an_array_that_does_not_fit_are_named(tmp_path):
@@ -95,7 +95,7 @@ def test_what_version_1_stored_still_opens():
     recording = Recording.of_session(STORED / "session")
     assert (recording.samples, recording.markers[0].text, recording.gaps[0].lost) == (5600, "door", 800)
     assert [change.setup.mode for change in recording.changes] == ["multi", "srp"]
-    assert recording.stored_reports()[-1].sources[0].azimuth == pytest.approx(60, abs=5)
+    assert next(recording.reports())[-1].sources[0].azimuth == pytest.approx(60, abs=5)
     assert [r for batch in recording.analyse() for r in batch][-1].sources[0].azimuth == pytest.approx(60, abs=5)
     calibration, array = Calibration.load(STORED / "calibration.json"), load_array(STORED / "array.toml")
     assert calibration.helps

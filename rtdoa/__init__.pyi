@@ -1,0 +1,17 @@
+from .api import diagnose as diagnose
+from .api import listen as listen
+from .api import locate as locate
+from .api import locate_file as locate_file
+from .arrays.calibration import Calibration as Calibration
+from .arrays.catalogue import load_array as load_array
+from .arrays.geometry import MicArray as MicArray
+from .doctor import Diagnosis as Diagnosis
+from .errors import RtdoaError as RtdoaError
+from .estimators.narrowband import NarrowbandLocalizer as NarrowbandLocalizer
+from .estimators.narrowband import NarrowbandResult as NarrowbandResult
+from .health.findings import Finding as Finding
+from .localizer import Localizer as Localizer
+from .localizer import Setup as Setup
+from .report import SPECTRUM_AZIMUTHS_DEG as SPECTRUM_AZIMUTHS_DEG
+from .report import Report as Report
+from .report import Source as Source

@@ -1,0 +1,92 @@
+"""`rtdoa locate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rtdoa.audio.headerless import STANDARD_INPUT
+from rtdoa.cli import options as o
+from rtdoa.cli.recordings import Opener, followed
+from rtdoa.cli.terminal import results, say
+from rtdoa.errors import RtdoaError
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.summary import Summary
+from rtdoa.sessions.batch import analyses
+from rtdoa.sessions.recording import Analysis, Recording
+
+if TYPE_CHECKING:
+    from rtdoa.outputs.plots import BearingPlot
+
+MAX_PLOTTED = 40
+
+
+@o.grouped
+def locate(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, sessions, or - for a pipe.")],
+    *,
+    array: o.ArrayOption = None,
+    printing: o.Printing,
+    plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Also draw bearing against time.")] = None,
+    stack: o.StackOption = False,
+    choices: o.Choices,
+    stream: o.Stream,
+) -> None:
+    if STANDARD_INPUT in files and len(files) > 1:
+        raise RtdoaError("Standard input cannot be read together with files.")
+    groups = [files] if stack else [[file] for file in files]
+    picture, opener = _picture(plot, len(groups)) if plot else None, Opener(array, choices, stream)
+    recordings, failures = [], []
+    for paths in groups:  # all before any is analysed, so that a mistake in the last name shows at once
+        try:
+            recordings.append(opener(paths))
+        except RtdoaError as error:
+            failures.append(error)
+    if not recordings:  # most likely for one reason
+        raise RtdoaError(f"{failures[0]}{' The other files failed too.' * (len(groups) > 1)}")
+    for failure in failures:
+        say(f"rtdoa: {failure}")
+    writer = printing.writer(with_file=len(groups) > 1)
+    with analyses(recordings) as ready:
+        for recording, analysis in zip(recordings, ready, strict=True):
+            try:
+                _show(recording, analysis, writer, picture, named=len(groups) > 1)
+            except RtdoaError as error:
+                failures.append(error)
+                say(f"rtdoa: {error}")
+    if picture and plot:
+        picture.save(plot)
+    if failures:
+        if len(groups) > 1:
+            say(f"rtdoa: {len(failures)} of {len(groups)} files failed.")
+        raise typer.Exit(1)
+
+
+def _picture(path: Path, count: int) -> "BearingPlot":
+    if count > MAX_PLOTTED or not path.parent.is_dir():
+        raise RtdoaError(f"--plot takes a file in a folder that exists, and draws {MAX_PLOTTED} recordings at most.")
+    from rtdoa.outputs.plots import BearingPlot
+
+    return BearingPlot()
+
+
+def _show(
+    recording: Recording,
+    analysis: Analysis,
+    writer: JsonWriter | CsvWriter | None,
+    picture: "BearingPlot | None",
+    *,
+    named: bool,
+) -> None:
+    name, summary = str(recording.path), Summary()
+    try:
+        for reports in followed(recording, analysis, printed=writer is not None):
+            if writer:
+                writer.write(reports, name if named else None)
+            else:
+                summary.write(reports)
+            if picture:
+                picture.write(reports, name)
+    finally:  # a damaged file still shows what came before the damage
+        if summary.started:
+            results().print(summary.table(name))

@@ -1,0 +1,91 @@
+"""`rtdoa replay` and `rtdoa separate`."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rtdoa.audio.headerless import STANDARD_INPUT
+from rtdoa.cli import options as o
+from rtdoa.cli.recordings import Opener, followed
+from rtdoa.cli.screen import gui
+from rtdoa.cli.sending import Sending
+from rtdoa.cli.terminal import progress_bar, results, say
+from rtdoa.engine.replay import Player
+from rtdoa.errors import RtdoaError
+from rtdoa.outputs.outlet import Outlet
+from rtdoa.report import Report
+from rtdoa.sessions.export import export_sources
+from rtdoa.sessions.recording import Recording
+
+PathArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A session, or an audio file with --array.")]
+
+
+@o.grouped
+def replay(
+    path: PathArgument,
+    *,
+    printing: o.Printing,
+    reanalyse: Annotated[
+        bool, typer.Option("--reanalyse", "--reanalyze", help="Analyse the audio again; any setting below implies it.")
+    ] = False,
+    array: o.ArrayOption = None,
+    choices: o.Choices,
+    stream: o.Stream,
+    sending: Sending,
+) -> None:
+    app = None if printing or sending.headless else gui()
+    recording, anew = _open(path, array, choices, stream)
+    with sending.outlets() as outlets:
+        if app:
+            app.show(Player(recording, reanalyse=reanalyse or anew), outlets=outlets)
+            return
+        batches, writer = _batches(recording, reanalyse or anew, printed=bool(printing)), printing.writer()
+        for reports in _sent(batches, outlets) if outlets else batches:
+            if writer:
+                writer.write(reports)
+
+
+@o.grouped
+def separate(
+    path: PathArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the sources' files.")],
+    *,
+    array: o.ArrayOption = None,
+    choices: o.Choices,
+    stream: o.Stream,
+) -> None:
+    recording, anew = _open(path, array, choices, stream)
+    reports = chain.from_iterable(_batches(recording, anew, printed=False))
+    with progress_bar() as progress:
+        written = export_sources(recording, reports, out, lambda done, total: progress("Separating", done, total))
+    results().print("\n".join(map(str, written)) or "No source sounded for long enough to be written.", soft_wrap=True)
+
+
+def _open(path: Path, array: str | None, choices: o.Choices, stream: o.Stream) -> tuple[Recording, bool]:
+    """The recording, and whether any option calls for a new analysis."""
+    if path == STANDARD_INPUT:
+        raise RtdoaError("This command needs a file that it can go back in. `rtdoa locate -` reads a pipe.")
+    return Opener(array, choices, stream)([path]), array is not None or choices != o.Choices()
+
+
+def _batches(recording: Recording, anew: bool, *, printed: bool) -> Iterator[list[Report]]:
+    return followed(recording, recording.analyse, printed=printed) if anew else recording.reports()
+
+
+def _sent(batches: Iterable[list[Report]], outlets: Sequence[Outlet]) -> Iterator[list[Report]]:
+    """Once every consumer is there, and at the pace of the recording, as they expect of a live source."""
+    for outlet in outlets:
+        if not outlet.connected:
+            say(f"Waiting for the other end: {outlet.name}.")
+        while not outlet.connected:
+            time.sleep(0.05)
+    started_s = time.monotonic()
+    for report in chain.from_iterable(batches):
+        time.sleep(max(0, started_s + report.time - time.monotonic()))
+        for outlet in outlets:
+            outlet.put([report])
+        yield [report]

@@ -1,0 +1,108 @@
+"""Every check, on all of a recording: what `rtdoa doctor` says."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.frames import step_samples
+from rtdoa.health import findings
+from rtdoa.health.dropouts import holes_s
+from rtdoa.health.findings import Finding
+from rtdoa.health.monitor import Monitor
+from rtdoa.localizer import Setup, refuse_broken
+
+LASTING_S, LASTING_SHARE = 3.0, 0.2  # a fault that passes sooner than either was a knock, or a device starting
+LEAST_JUDGED = 3
+SHIFT_BLOCKS = 12  # how much audio each other choice of channels is tried on
+Blocks = Callable[[], Iterable[np.ndarray]]  # each call gives the audio again, as (samples, channels)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`findings` are what is wrong. `passed` and `unjudged` say which checks held, and which had too little sound."""
+
+    findings: tuple[Finding, ...]
+    passed: tuple[str, ...] = ()
+    unjudged: tuple[str, ...] = ()
+
+
+def examine(
+    blocks: Blocks, rate_hz: int, channels: int, array: MicArray, gaps_s: Iterable[float] = (), advice: str = ""
+) -> Diagnosis:
+    """`gaps_s` are the losses that a clock saw, and `advice` is what the array's preset says of its firmware."""
+    if channels <= max(array.channels):
+        return Diagnosis((findings.few_channels(channels, max(array.channels) + 1, advice),))
+    Setup(array).check_input(channels, rate_hz)
+    heard = _Heard(blocks(), rate_hz, channels, array)
+    losses_s = [*gaps_s, *heard.holes_s]
+    dropped = (findings.dropped(len(losses_s), sum(losses_s)),) if losses_s else ()
+    if heard.alive and heard.alive <= {0, 1} and len(array) - len(heard.alive & set(array.channels)) > 1:
+        return Diagnosis((findings.only_stereo(sorted(heard.alive), advice), *dropped))
+    found = heard.findings
+    if any(finding.kind in ("silent", "dead", "processed") for finding in found):
+        found += _better_channels(blocks, rate_hz, channels, array)
+    return _summed_up(heard.monitor, found + dropped, array)
+
+
+class _Heard:
+    def __init__(self, blocks: Iterable[np.ndarray], rate_hz: int, channels: int, array: MicArray) -> None:
+        self.monitor = monitor = Monitor(array, rate_hz, step_samples(rate_hz), thorough=True)
+        self.holes_s: list[float] = []
+        lasted: Counter[Finding] = Counter()
+        position, varies = 0, np.zeros(channels, bool)
+        for block in blocks:
+            audio, since, health = block.T[list(array.channels)].astype(np.float32), 0, monitor.health
+            refuse_broken(audio, array, position, rate_hz)
+            varies |= (block != block[:1]).any(axis=0)
+            self.holes_s += holes_s(audio, rate_hz)
+            for at, later in [*monitor.push(audio), (len(block), health)]:
+                lasted.update(dict.fromkeys(health.findings, at - since))
+                since, health = at, later
+            position += len(block)
+        monitor.judge()
+        self.alive = set(np.flatnonzero(varies).tolist())
+        least = min(LASTING_S * rate_hz, LASTING_SHARE * position)
+        lasting = [f for f, samples in lasted.most_common()[::-1] if samples >= least or f.kind == "clipping"]
+        self.findings = tuple({finding.kind: finding for finding in [*lasting, *monitor.health.findings]}.values())
+        if position and self.alive.isdisjoint(array.channels):
+            self.findings = (findings.SILENT,)
+
+
+def _better_channels(blocks: Blocks, rate_hz: int, channels: int, array: MicArray) -> tuple[Finding, ...]:
+    """A board's microphones lie side by side in its stream, but often not first, and some drivers shift them round."""
+    shifts = sorted(range(1, channels), key=lambda shift: min(shift, channels - shift)) * (channels > len(array))
+    for shift in shifts[:8]:
+        shifted = replace(array, channels=tuple((channel + shift) % channels for channel in array.channels))
+        heard = _Heard(islice(blocks(), SHIFT_BLOCKS), rate_hz, channels, shifted)
+        if heard.monitor.microphones.judged >= LEAST_JUDGED and {f.kind for f in heard.findings} <= {
+            "order",
+            "clipping",
+        }:
+            order = (heard.monitor.layout and heard.monitor.layout.order) or range(len(array))
+            return (findings.elsewhere([shifted.channels[microphone] for microphone in order]),)
+    return ()
+
+
+def _summed_up(monitor: Monitor, found: tuple[Finding, ...], array: MicArray) -> Diagnosis:
+    kinds, layout, passed, unjudged = {finding.kind for finding in found}, monitor.layout, [], []
+    if kinds - {"clipping", "dropped", "order", "scale"}:
+        return Diagnosis(found, (), ("The geometry is tested only once every microphone works.",))
+    more = "Speak for five seconds, from a metre or two away."
+    if monitor.microphones.judged >= LEAST_JUDGED:
+        passed.append(f"All {len(array)} microphones hear the same room, in phase.")
+    elif monitor.hears_bass:
+        unjudged.append(f"The sound so far is too little to judge the microphones. {more}")
+    else:
+        unjudged.append("The array is too large for the microphones to be compared with each other.")
+    if layout is None:
+        unjudged.append(f"The sound so far is too little to judge the geometry. {more}")
+    elif layout.close_call:
+        unjudged.append("The sound so far is too little to be sure of the geometry. Speak from a second side too.")
+    elif not kinds & {"order", "scale"}:
+        passed.append("The geometry fits the sound.")
+        unjudged.append("A rotation or a mirror is indistinguishable from one place: `rtdoa orient` settles both.")
+    return Diagnosis(found, tuple(passed), tuple(unjudged))

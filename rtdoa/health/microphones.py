@@ -1,0 +1,105 @@
+"""Whether each channel is a working microphone. None of it depends on where the microphones are."""
+
+from collections import Counter, deque
+
+import numpy as np
+
+from rtdoa.health.findings import Kind
+from rtdoa.health.glimpse import Glimpse
+
+DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
+COPY = 1 - 1e-5
+CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typical microphone's share in the bass
+PATIENCE, MOST_SUSPICION = 3, 6  # in glimpses: a knock or a breath on one microphone passes sooner
+WANDER_DB, LEAST_WANDER_GLIMPSES, MOST_WANDER_GLIMPSES = 11.5, 6, 24
+CLIPPED_GLIMPSES, CLIP_KEPT = 1.5, 0.95
+
+
+class MicrophoneWatch:
+    """Each glimpse adds to the suspicion of a microphone, takes from it, or cannot tell."""
+
+    def __init__(self, count: int) -> None:
+        self.bad: dict[int, Kind] = {}
+        self.copies: list[list[int]] = []
+        self.judged = 0  # glimpses whose bass was clear enough to test the microphones by
+        self._suspicion, self._proven, self._dead = [0] * count, [False] * count, [False] * count
+        self._charges: list[Counter[Kind]] = [Counter() for _ in range(count)]
+        self._gains_db: deque[np.ndarray] = deque(maxlen=MOST_WANDER_GLIMPSES)
+        self._clipped = np.zeros(count)
+
+    @property
+    def clipping(self) -> list[int]:
+        return np.flatnonzero(self._clipped > CLIPPED_GLIMPSES).tolist()
+
+    @property
+    def undecided(self) -> bool:
+        return any(0 < value < MOST_SUSPICION for value in self._suspicion) or self._clipped.max() >= 1
+
+    def see(self, glimpse: Glimpse) -> None:
+        self._clipped = CLIP_KEPT * self._clipped + glimpse.clipping
+        if not glimpse.busy.any():
+            return
+        typical = np.sort(glimpse.power[glimpse.busy])[-2:][0]  # the second loudest
+        dead = glimpse.power < typical * 10 ** (-DEAD_DB / 10)
+        alike = (glimpse.likeness > COPY) & ~dead
+        self.copies = [
+            np.flatnonzero(row).tolist() for at, row in enumerate(alike) if row[at + 1 :].any() > row[:at].any()
+        ]
+        if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
+            self._gains_db.clear()
+        self._dead = dead.tolist()
+        charges: dict[int, Kind | None] = dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
+        originals = np.flatnonzero(~dead & (alike.argmax(axis=1) == np.arange(len(dead))))
+        for microphone, charge in (charges | self._by_bass(glimpse, originals)).items():
+            self._weigh(microphone, charge)
+
+    def _by_bass(self, glimpse: Glimpse, heard: np.ndarray) -> dict[int, Kind | None]:
+        if len(heard) < 3:
+            return {}
+        between = glimpse.bass[heard][:, heard]
+        np.fill_diagonal(between, 0)
+        values, vectors = np.linalg.eigh(between)
+        shares = vectors[:, -1] * np.sqrt(max(values[-1], 0) * len(heard) / (len(heard) - 1))
+        if (typical := np.sort(np.abs(shares))[len(heard) // 2]) < CLEAR_BASS:
+            return {}
+        self.judged += 1
+        shares /= typical * np.sign(np.sign(shares[np.abs(shares) > APART * typical]).sum() + 0.1 * np.sign(shares[0]))
+        wandering = self._wandering(glimpse, heard) & (self._clipped[heard] < 0.1)
+        charges: dict[int, Kind | None] = {}
+        for microphone, share, wanders in zip(heard.tolist(), shares.tolist(), wandering.tolist(), strict=True):
+            if share < INVERTED:
+                charges[microphone] = "inverted"
+            elif share < APART:
+                charges[microphone] = "dead" if _only_hiss(glimpse, microphone) else "processed"
+            else:
+                charges[microphone] = "processed" if wanders else None
+        return charges
+
+    def _wandering(self, glimpse: Glimpse, heard: np.ndarray) -> np.ndarray:
+        """Whether each one's level against the others keeps changing, as under a gate or an automatic gain."""
+        levels_db = 10 * np.log10(glimpse.bass_power)
+        self._gains_db.append(levels_db - np.sort(levels_db[heard], axis=0)[len(heard) // 2])
+        if len(self._gains_db) < LEAST_WANDER_GLIMPSES:
+            return np.zeros(len(heard), bool)
+        gains_db = np.sort(np.concatenate(self._gains_db, axis=1)[heard])
+        outliers = gains_db.shape[1] // 10
+        return gains_db[:, -outliers] - gains_db[:, outliers] > WANDER_DB
+
+    def _weigh(self, microphone: int, charge: Kind | None) -> None:
+        suspicion = self._suspicion[microphone] + (1 if charge else -1)
+        self._suspicion[microphone] = min(max(suspicion, 0), MOST_SUSPICION)
+        if charge:
+            self._charges[microphone][charge] += 1
+            plain = charge != "processed" and not self._proven[microphone]
+            if plain or suspicion >= PATIENCE:
+                self.bad[microphone] = self._charges[microphone].most_common(1)[0][0]
+        elif suspicion <= 0:
+            self._proven[microphone] = True
+            self._charges[microphone].clear()
+            self.bad.pop(microphone, None)
+
+
+def _only_hiss(glimpse: Glimpse, microphone: int) -> bool:
+    """Hiss is faint and stays level, where a signal swells and fades."""
+    levels, bass = np.square(np.abs(glimpse.spectra[microphone])).sum(axis=1), glimpse.bass_power.sum(axis=1)
+    return bool(levels.max() < 2 * levels.min() and bass[microphone] < np.median(bass) / 4)

@@ -1,0 +1,39 @@
+"""Reports on their way to a consumer that may be slow or absent."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rtdoa.report import Report
+
+
+class Mailbox:
+    """Never makes the sender wait, and never grows: the oldest reports give way, and the next carries their gap."""
+
+    def __init__(self, most: int) -> None:
+        self.closed = False
+        self._reports: deque[Report] = deque()
+        self._most, self._changed = most, threading.Condition()
+
+    def put(self, reports: Iterable[Report]) -> None:
+        with self._changed:
+            self._reports.extend(reports)
+            while len(self._reports) > self._most:
+                oldest, heir = self._reports.popleft(), self._reports[0]
+                self._reports[0] = replace(heir, gap=round(oldest.gap + max(0, heir.time - oldest.time), 6))
+            self._changed.notify()
+
+    def take(self, wait_s: float | None = None) -> list[Report]:
+        """All that it holds. Nothing means that the wait is over, or that it is closed."""
+        with self._changed:
+            if not (self._reports or self.closed):
+                self._changed.wait(wait_s)
+            reports = list(self._reports)
+            self._reports.clear()
+        return reports
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify()

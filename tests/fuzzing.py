@@ -1,0 +1,117 @@
+"""Damages stored files at random, and uses each as the product would, under a cap on memory and time.
+
+Run it for longer with: python -m tests.fuzzing ROUNDS SEED
+"""
+
+import io
+import json
+import random
+import re
+import resource
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rtdoa import Calibration, RtdoaError, load_array, locate
+from rtdoa.calibrate.takes import Run
+from rtdoa.outputs.lines import JsonWriter
+from rtdoa.outputs.odas import potential
+from rtdoa.sessions.recording import Recording
+
+MOST_BYTES, MOST_S = 2 << 30, 20
+TESTS = Path(__file__).parent
+SOUND = np.random.default_rng(0).normal(0, 0.01, (3200, 1)) + np.sin(np.arange(3200)[:, None] * 0.7 + np.arange(8))
+NUMBERS = ["0", "-1", "1e308", "1e-320", "9" * 30, "9" * 5000, "4294967296", "nan", "null", '"1"', "[]", "0.5", "33"]
+VALUES = [None, 0, -1, 1e14, 2**40, "", "\0", [], [[]], [0], {}, True]
+
+
+def use_array(path):
+    array = load_array(path)
+    if max(array.channels) < SOUND.shape[1]:
+        locate(SOUND, 16_000, array, mode="srp")
+
+
+def use_calibration(path):
+    calibration = Calibration.load(path)
+    for mode in ("multi", "tone"):
+        JsonWriter(io.StringIO()).write(locate(SOUND, 16_000, calibration.array, mode=mode, calibration=calibration))
+    return calibration.helps
+
+
+def use_session(path):
+    recording = Recording.of_session(path.parent)
+    recording.read(0, 8000), recording.setup_at(0)
+    for reports in [*recording.reports(), *recording.analyse()]:
+        JsonWriter(io.StringIO()).write(reports)
+        list(map(potential, reports))
+
+
+def targets():
+    for path in sorted([*TESTS.glob("samples/*"), *TESTS.glob("stored/*/array.toml")]):
+        yield path, use_array
+    for version in sorted(TESTS.glob("stored/*")):
+        yield version / "calibration.json", use_calibration
+        yield from ((path, lambda path: Run.open(path.parent).remaining_deg) for path in version.glob("run/*"))
+        yield from ((path, use_session) for path in sorted(version.glob("session/*")))
+
+
+def reshaped(value, rng):
+    """The same JSON, with one part of it replaced, cut short or doubled."""
+    if isinstance(value, dict | list) and value and rng.random() < 0.8:
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = reshaped(value[key], rng)
+        return value
+    return rng.choice([value[1:], value * 2, [value], value[::-1], []] if isinstance(value, list) else VALUES)
+
+
+def damaged(content, rng):
+    at = rng.randrange(min(len(content), 100) if content.startswith(b"RIFF") else len(content))
+    lines, numbers = content.splitlines(keepends=True), list(re.finditer(rb"-?\d+\.?\d*", content))
+    way, line = rng.randrange(9), rng.randrange(len(lines))
+    if way >= 6 and content.startswith(b"{"):
+        lines[line] = json.dumps(reshaped(json.loads(lines[line]), rng)).encode() + b"\n"
+        return b"".join(lines)
+    if way >= 4 and not content.startswith(b"RIFF"):
+        number = rng.choice(numbers)
+        return content[: number.start()] + rng.choice(NUMBERS).encode() + content[number.end() :]
+    return [
+        content[:at],
+        content[:at] + rng.randbytes(rng.randint(1, 4)) + content[at + rng.randint(1, 4) :],
+        content[:at] + rng.choice([b"[", b"(", b"<a>", b'"', b"\n", b",", b"1,"]) * 50_000 + content[at:],
+        b"".join(rng.choices(lines, k=len(lines))),
+    ][way % 4]
+
+
+def fuzz(rounds, seed):
+    outcomes = Counter()
+    for index in range(rounds):
+        for original, use in targets():
+            rng = random.Random(f"{seed} {index} {original.name}")
+            with tempfile.TemporaryDirectory() as folder:
+                path = shutil.copytree(original.parent, Path(folder, "copy")) / original.name
+                path.write_bytes(damaged(original.read_bytes(), rng))
+                signal.alarm(MOST_S)
+                try:
+                    use(path)
+                    outcomes["read"] += 1
+                except RtdoaError:
+                    outcomes["refused"] += 1
+                except Exception:
+                    outcomes["crashed"] += 1
+                    print(original.name, index, *traceback.format_exc().splitlines()[-4:], sep="\n", file=sys.stderr)
+    return outcomes
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))  # past the time, SIGALRM ends the process
+    warnings.simplefilter("error", RuntimeWarning)
+    with threadpool_limits(1):
+        print(json.dumps(fuzz(int(sys.argv[1]), sys.argv[2])))

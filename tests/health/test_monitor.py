@@ -1,0 +1,87 @@
+"""The checks as they run behind every localizer."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rtdoa import Localizer, MicArray, Setup, locate
+from rtdoa.arrays import layouts
+from rtdoa.localizer import MODES
+from rtdoa.simulate.scene import Emitter
+from tests.helpers import LINE, RATE_HZ, RING, assert_same, between, scene, share_right, sound, talker
+
+SQUARE = MicArray.from_positions(layouts.ring(4, 0.032))
+DAMAGE = {
+    "dead": lambda audio: 0,
+    "inverted": lambda audio: -audio[:, 1],
+    "processed": lambda audio: 5 * np.roll(audio.mean(axis=1), 400),
+    "duplicated": lambda audio: audio[:, 2],
+}
+
+
+def damaged(audio, kind, from_s=0):
+    audio = audio.copy()
+    audio[round(from_s * RATE_HZ) :, 1] = DAMAGE[kind](audio[round(from_s * RATE_HZ) :])
+    return audio
+
+
+@pytest.mark.parametrize("array", [SQUARE, LINE, RING])
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_with_one_bad_microphone_the_rest_go_on_and_it_says_so(array, kind):
+    localizer = Localizer(Setup(array), RATE_HZ)
+    reports = between(localizer.process(damaged(talker(array, 65, 5), kind)), 3.5)
+    assert share_right(reports, [65]) > 0.85
+    assert (reports[-1].left_out, [finding.kind for finding in localizer.health.findings]) == ((1,), [kind])
+    assert "without channel 1" in str(localizer.health)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode_goes_on_without_a_dead_microphone(mode):
+    signal = sound("beeps", 3, frequency_hz=1700) if mode == "tone" else sound("speech", 3)
+    reports = locate(damaged(scene(SQUARE, Emitter(signal, 200)), "dead"), RATE_HZ, SQUARE, mode=mode)
+    assert np.median([source.azimuth for report in reports for source in report.sources]) == pytest.approx(200, abs=6)
+    assert reports[-1].left_out == (1,)
+
+
+def test_a_microphone_that_fails_later_is_left_out_and_taken_back():
+    audio = talker(RING, 65, 14)
+    audio[4 * RATE_HZ : 9 * RATE_HZ, 1] *= -1
+    reports = locate(audio, RATE_HZ, RING)
+    assert [{r.left_out for r in between(reports, *span)} for span in [(0, 4), (7, 9), (13, 14)]] == [
+        {()},
+        {(1,)},
+        {()},
+    ]
+
+
+@settings(max_examples=5)
+@given(cuts=st.lists(st.integers(0, 5 * RATE_HZ), max_size=30))
+def test_any_chunking_finds_a_fault_at_the_same_moment(cuts):
+    audio, localizer = damaged(talker(SQUARE, 65, 5), "inverted", 1), Localizer(Setup(SQUARE), RATE_HZ)
+    chunked, whole = (
+        [r for block in np.split(audio, sorted(cuts)) for r in localizer.process(block)],
+        locate(audio, RATE_HZ, SQUARE),
+    )
+    assert_same(chunked, whole)
+    assert [report.left_out for report in chunked] == [report.left_out for report in whole]
+
+
+def test_bearings_that_may_be_wrong_are_not_confident():
+    tee = MicArray.from_positions([[-0.05, 0], [0, 0.05], [0, 0], [0.05, 0]])  # without its stem, it is a line
+    for array, audio in [
+        (RING, talker(RING, 65, 5)[:, [1, 0, 2, 3, 4, 5]]),
+        (tee, damaged(talker(tee, 300, 5), "dead")),
+        (LINE, talker(LINE, 40, 5)[:, [0] * 4]),
+    ]:
+        confidences = [s.confidence for r in between(locate(audio, RATE_HZ, array), 3.5) for s in r.sources]
+        assert 0 < max(confidences) <= 0.35
+
+
+@pytest.mark.parametrize("kind", ["speech", "tone", "beeps", "chirps", "claps", "music", "noise", "bursts"])
+@pytest.mark.parametrize("array", [SQUARE, LINE])
+def test_no_healthy_sound_raises_an_alarm(array, kind):
+    localizer, audio = Localizer(Setup(array), RATE_HZ), scene(array, Emitter(sound(kind, 4), 45), snr_db=40)
+    for block in np.array_split(audio * [1, 0.6, 1.4, 1], 20):
+        localizer.process(block)
+        assert str(localizer.health) == ""
