@@ -119,6 +119,7 @@ class Localizer:
         if audio.ndim != 2:
             raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}.")
         self.setup.check_input(audio.shape[1], self.rate_hz)
+        self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
         for start in range(0, len(audio), BATCH_STEPS * step):
             block = audio[start : start + BATCH_STEPS * step].T[self._channels]

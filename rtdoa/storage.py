@@ -36,6 +36,15 @@ def _numbers(_kind: type, values: object) -> np.ndarray:
     return numbers
 
 
+def check_shapes(*expected: tuple[np.ndarray, tuple[int | None, ...]]) -> None:
+    """For the tables that a stored dataclass holds. None stands for any length."""
+    for table, shape in expected:
+        if table.ndim != len(shape) or any(
+            size not in (None, real) for size, real in zip(shape, table.shape, strict=True)
+        ):
+            raise ValueError(f"Expected a table of the shape {shape}, got {table.shape}")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{path.name}.{os.getpid()}.part")
@@ -57,7 +66,10 @@ def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
             raise RtdoaError(f"{path} is not an rtdoa {name} file; it says that it is {stamp.format!r}.")
         if stamp.version > version:
             raise RtdoaError(f"{path} was written by a newer rtdoa (format {stamp.version}). Upgrade to open it.")
-        return decoder(kind).decode(text)
+        try:
+            return decoder(kind).decode(text)
+        except RtdoaError as error:
+            raise ValueError(str(error).rstrip(".")) from None
     except OSError as error:
         raise RtdoaError(f"Cannot read the {name} file {path}: {error.strerror}.") from None
     except DAMAGE as error:

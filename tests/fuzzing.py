@@ -65,7 +65,7 @@ def targets():
 
 def reshaped(value, rng):
     """The same JSON, with one part of it replaced, cut short or doubled."""
-    if isinstance(value, dict | list) and value and rng.random() < 0.8:
+    if isinstance(value, dict | list) and value and rng.random() < (0.9 if isinstance(value, dict) else 0.5):
         key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
         value[key] = reshaped(value[key], rng)
         return value

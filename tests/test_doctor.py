@@ -39,7 +39,7 @@ def test_a_healthy_array_passes_despite_real_tolerances(array):
 @pytest.mark.parametrize(
     ("audio", "kind", "cause", "cure"),
     [
-        (AUDIO[:, 1:2], "firmware", "1 channel", "6-channel firmware"),
+        (AUDIO[:, 1:2], "firmware", "1 channel", "Flash"),
         (AUDIO[:, [1] * 6], "firmware", "same signal", "Flash"),
         (AUDIO[:, [1, 2, 0, 0, 0, 0]], "firmware", "only on channels 0 and 1", "Flash"),
         (0 * AUDIO, "silent", "only zeros", "permission"),

@@ -28,6 +28,16 @@ class Calibration:
     errors_before_deg: np.ndarray
     errors_after_deg: np.ndarray  # each from a fit that left that azimuth out
 
+    def __post_init__(self) -> None:
+        storage.check_shapes(
+            (self.response.gain, (None, len(self.array), 1)),
+            (self.tone.svr.vectors, (None, len(self.array.pairs[0]) + 1)),
+            *(
+                (table, (self.azimuths_deg.size or 1,))
+                for table in (self.azimuths_deg, self.errors_before_deg, self.errors_after_deg)
+            ),
+        )
+
     @classmethod
     def load(cls, path: Path | str) -> "Calibration":
         return storage.load(Path(path), cls, "calibration", FORMAT_VERSION)

@@ -1,12 +1,12 @@
 """Array files: our own TOML, and the formats that are read as if they were."""
 
 import json
+import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import msgspec
 
 from rtdoa import storage
@@ -18,7 +18,6 @@ from rtdoa.errors import RtdoaError
 FORMAT_VERSION = 1
 LARGEST_FILE_BYTES = 1 << 20
 FOREIGN = {".cfg": from_odas, ".xml": from_acoular} | dict.fromkeys((".csv", ".tsv", ".txt"), from_spreadsheet)
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,10 +52,8 @@ def read_array_file(path: Path) -> ArrayFile:
             content = file.read(LARGEST_FILE_BYTES + 1)
         if len(content) > LARGEST_FILE_BYTES:
             raise RtdoaError("it is over 1 MB, far too large to list microphones.")
-        text = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=ENCODINGS).best()
-        if text is None:
-            raise RtdoaError("it is not text. Save it as TOML or CSV.")
-        table = FOREIGN.get(path.suffix.lower(), _from_toml)(str(text))
+        text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
+        table = FOREIGN.get(path.suffix.lower(), _from_toml)(re.sub(r"\r\n?", "\n", text))
         described = msgspec.convert({"name": path.stem, **table}, ArrayFile, strict=False)
         described.array()
     except OSError as error:

@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rtdoa import storage
 from rtdoa.arrays.response import Response
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, Angle, rotation_about_z, wrap_deg
 from rtdoa.errors import RtdoaError
 
 MIN_MICROPHONES, MAX_MICROPHONES = 4, 32
-FEWEST_WORKING = 3
+FEWEST_WORKING, MOST_CHANNELS = 3, 256
 THINNEST = 0.08  # of the aperture: a smaller extent tells nothing about direction
 MIN_SPACING_M, MAX_APERTURE_M = 0.001, 2.0
 MAX_PAIRS = 64
@@ -64,15 +65,16 @@ class MicArray:
         return cls(points, tuple(range(len(points)) if channels is None else np.asarray(channels).tolist()), name)
 
     def __post_init__(self) -> None:
+        storage.check_shapes((self.positions, (None, 3)))
         count = len(self.positions)
         if not FEWEST_WORKING <= count <= MAX_MICROPHONES:
             raise _wrong_count(count)
-        if not (np.isfinite(self.positions).all() and np.isfinite(self.turn_deg)):
-            raise RtdoaError("A position or the turn is not a finite number.")
+        if not (np.abs(np.r_[self.positions.ravel(), self.turn_deg]) < 1e9).all():
+            raise RtdoaError("A position or the turn is not a finite number of a sensible size.")
         if len(self.channels) != count:
             raise RtdoaError(f"There are {count} positions but {len(self.channels)} channels; give one channel each.")
-        if min(self.channels) < 0 or len(set(self.channels)) < count:
-            raise RtdoaError("Channels count from 0, and each microphone needs one of its own.")
+        if not 0 <= min(self.channels) <= max(self.channels) < MOST_CHANNELS or len(set(self.channels)) < count:
+            raise RtdoaError(f"Channels count from 0 to {MOST_CHANNELS - 1}, and each microphone needs one of its own.")
         if self.aperture_m > MAX_APERTURE_M:
             raise RtdoaError(
                 f"The array would be {self.aperture_m:.0f} m across, and {MAX_APERTURE_M:.0f} m is the limit. "
@@ -83,6 +85,8 @@ class MicArray:
             raise RtdoaError(f"Microphones {first[0]} and {second[0]} are at the same position; correct one of them.")
         if np.ptp(self.room_positions[:, :2], axis=0).max() < 2 * MIN_SPACING_M:
             raise RtdoaError("The microphones stand in a vertical line, which cannot tell azimuth. Lay it level.")
+        if self.response is not None:
+            storage.check_shapes((self.response.gain, (None, count, 1)))
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -22,9 +22,9 @@ class _Mapping(msgspec.Struct):
 
 
 class _Raw(msgspec.Struct):
-    rate_hz: int | None = msgspec.field(name="fS", default=None)
-    bits: int | None = msgspec.field(name="nBits", default=None)
-    channels: int | None = msgspec.field(name="nChannels", default=None)
+    rate_hz: int | None = msgspec.field(name="fs", default=None)
+    bits: int | None = msgspec.field(name="nbits", default=None)
+    channels: int | None = msgspec.field(name="nchannels", default=None)
 
 
 class _Odas(msgspec.Struct):
@@ -37,10 +37,12 @@ def from_odas(text: str) -> dict[str, Any]:
     if any(line.strip().startswith("@include") for line in text.splitlines()):  # libconf would open any file it names
         raise RtdoaError("@include is not followed. Copy the raw, mapping and general sections into one file.")
     try:
-        config = msgspec.convert(libconf.loads(text), _Odas)
+        config = msgspec.convert(_lower_case(libconf.loads(text)), _Odas)
     except (libconf.ConfigParseError, ValueError) as error:
         raise RtdoaError(f"it is not an ODAS configuration with general.mics: {error}.") from None
     positions = [microphone.mu for microphone in config.general.mics]
+    if config.mapping is None and config.raw.channels not in (None, len(positions)):
+        raise RtdoaError(f"it has no mapping.map to say which of its {config.raw.channels} channels are microphones.")
     mapped = config.mapping.map if config.mapping else range(1, len(positions) + 1)
     if len(mapped) != len(positions):
         raise RtdoaError(f"mapping.map has {len(mapped)} channels, but general.mics has {len(positions)} microphones.")
@@ -52,6 +54,12 @@ def from_odas(text: str) -> dict[str, Any]:
         "channels": [mapped[at] - 1 for at in used],
         "device": msgspec.structs.asdict(config.raw),
     }
+
+
+def _lower_case(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {name.lower(): _lower_case(value) for name, value in setting.items()}
+    return list(map(_lower_case, setting)) if isinstance(setting, tuple) else setting
 
 
 def from_acoular(text: str) -> dict[str, Any]:

@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rtdoa.storage import check_shapes
+
+MOST_TERMS = 128
+
 
 def harmonics(directions: np.ndarray, order: int) -> np.ndarray:
     """Basis functions (..., terms) of unit vectors (..., 3), on the horizon 1, cos a, sin a, cos 2a and so on.
@@ -20,6 +24,13 @@ class Response:
     gain: np.ndarray  # (frequencies, microphones, 1)
     phase_rad: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
     frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
+
+    def __post_init__(self) -> None:
+        check_shapes((self.frequencies_hz, (None,)), (self.gain, (self.frequencies_hz.size, None, 1)))
+        check_shapes((self.phase_rad, (*self.gain.shape[:2], None)), (self.frame, (3, 3)))
+        sane = (self.gain > 0).all() and np.abs(self.frame).max() < 1.01
+        if not (sane and len(self.gain) > 1 and self.phase_rad.shape[2] in range(1, MOST_TERMS, 2)):
+            raise ValueError("Expected a measured response")
 
     def correction(self, frequencies_hz: np.ndarray, own_directions: np.ndarray) -> np.ndarray:
         """Factors (frequencies, directions, microphones) on the free-field steering vectors."""

@@ -18,7 +18,7 @@ UNITS_M |= {
 }
 CHANNEL, NUMBER = {"channel", "ch", "chan"}, {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"}
 SUMMARIES = {"total", "totals", "sum", "mean", "average"}
-_NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(mm|cm|m|in)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class _Row:
         if (number := number_in(self.cell(column))) is None:
             raise RtdoaError(f"line {self.line}, column {column + 1} should hold a number, not {self.cell(column)!r}.")
         return number
+
+    def metres(self, column: int, unit_m: float = 1.0) -> float:
+        """A unit in the cell overrides the column's."""
+        return self.number(column) * UNITS_M.get(_words(self.cell(column))[-1], unit_m)
 
 
 def from_spreadsheet(text: str) -> dict[str, Any]:
@@ -62,7 +66,7 @@ def _words(cell: str) -> list[str]:
 
 
 def _rows(text: str, separator: str) -> list[_Row]:
-    lines = [line.strip() if separator == " " else line for line in text.splitlines()]
+    lines = [re.sub(r"^# +(?=\S+ )", "#", line.strip(" ")) for line in text.splitlines()]  # NumPy's header, "# x y"
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return [_Row(rows.line_num, [cell.strip() for cell in cells]) for cells in rows if "".join(cells).strip()]
 
@@ -89,7 +93,7 @@ def _by_header(header: _Row, rows: list[_Row]) -> dict[str, Any]:
     if not any(row.cell(axes[-1]) for row in rows):
         axes = axes[:2]
     fields: dict[str, Any] = {
-        "positions": [[row.number(at) * scale for at, scale in zip(axes, scales, strict=False)] for row in rows]
+        "positions": [[row.metres(at, scale) for at, scale in zip(axes, scales, strict=False)] for row in rows]
     }
     if channel is not None:
         fields["channels"] = _channels([row.number(channel) for row in rows], _words(header.cell(channel)))
@@ -116,10 +120,11 @@ def _by_position(rows: list[_Row]) -> list[list[float]]:
     if first is None:
         raise RtdoaError("it holds no coordinates. Give each microphone a row with x, y and z in metres.")
     columns = [at for at, cell in enumerate(rows[first].cells) if number_in(cell) is not None]
-    rows = [row for row in rows[first:] if not _is_remark(row, columns)]
+    top = next(at for at, row in enumerate(rows) if any(number_in(row.cell(column)) is not None for column in columns))
+    rows = [row for row in rows[top:] if not _is_remark(row, columns)]
     if uneven := [row for row in rows if len(row.numbers) > len(columns)]:
-        raise RtdoaError(f"line {uneven[0].line} has more numbers than line {rows[0].line}. Head the columns x, y, z.")
-    table = np.array([[row.number(column) for column in columns] for row in rows]).reshape(len(rows), len(columns))
+        raise RtdoaError(f"line {uneven[0].line} has more numbers than the first row. Head the columns x, y, z.")
+    table = np.array([[row.metres(column) for column in columns] for row in rows]).reshape(len(rows), len(columns))
     if len(rows) <= 3 < len(columns):
         table = table.T
     if len(table) and table.shape[1] > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all():

@@ -62,6 +62,11 @@ class ToneModel:
     end_fires: np.ndarray  # a line's slope and intercept at each end, applied to the SVR's cosine
     axis_deg: float | None  # None for a full circle
 
+    def __post_init__(self) -> None:
+        storage.check_shapes((self.svr.intercepts, (2 if self.axis_deg is None else 1,)))
+        if self.axis_deg is not None:
+            storage.check_shapes((self.end_fires, (2, 2)))
+
     def azimuths_deg(self, features: np.ndarray) -> np.ndarray:
         predicted = self.svr.predict(features)
         if self.axis_deg is None:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import soundfile
 
+from rtdoa.arrays.geometry import MOST_CHANNELS
 from rtdoa.errors import RtdoaError
 
 BLOCK_FRAMES = 1 << 16
 HEADERLESS_SUFFIXES = (".raw", ".pcm")
 SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
-MOST_CHANNELS = 256
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put a size at least this large in the header
 _UNENDED = "Ogg: Junk after the last page"
 _OVERSTATED = re.compile(r"^\s*(?:data|SSND|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)

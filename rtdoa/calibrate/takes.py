@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
 import numpy as np
 import soundfile
 
@@ -87,7 +89,7 @@ def train_from(folder: Path, array: MicArray, progress: Progress) -> tuple[Calib
 class Plan:
     array: MicArray
     device: str
-    azimuths_deg: list[float]
+    azimuths_deg: list[Annotated[float, msgspec.Meta(ge=0, le=360)]]
 
     @classmethod
     def of(

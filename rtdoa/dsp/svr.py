@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtdoa.storage import check_shapes
+
 
 @dataclass(frozen=True, eq=False)
 class Svr:
@@ -11,6 +13,12 @@ class Svr:
     vectors: np.ndarray  # (vectors, features)
     weights: np.ndarray  # (vectors, targets)
     intercepts: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_shapes((self.vectors, (None, None)), (self.intercepts, (None,)))
+        check_shapes((self.weights, (len(self.vectors), len(self.intercepts))))
+        if not 0 < self.gamma < 1e6:
+            raise ValueError("Expected a positive gamma")
 
     @classmethod
     def fit(cls, features: np.ndarray, targets: np.ndarray, gamma: float, penalty: float, epsilon: float) -> "Svr":

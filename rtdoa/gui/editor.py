@@ -44,6 +44,7 @@ class Drawing(Plot):
         self.showGrid(True, True, 0.4)
         for side in ("left", "bottom"):
             self.getAxis(side).setStyle(hideOverlappingLabels=True, maxTickLevel=1)
+            self.getAxis(side).setZValue(-1000)  # the grid goes under the microphones
 
     def show_array(self, array: MicArray) -> None:
         self.clear()

@@ -43,6 +43,7 @@ class Monitor:
     def __init__(self, array: MicArray, rate_hz: int, step: int, *, thorough: bool = False) -> None:
         self.health, self.telling = Health(), 0
         self.layout: Layout | None = None
+        self.spare_channels = False  # whether the stream has more channels than microphones
         self.microphones = MicrophoneWatch(len(array))
         self._array, self._glimpser, self._thorough = array, Glimpser(array, rate_hz), thorough
         self.hears_bass = self._glimpser.hears_bass
@@ -67,11 +68,12 @@ class Monitor:
             at, self._wanted = at + self._pieces[-1].shape[1], self._wanted - self._pieces[-1].shape[1]
             if self._wanted:
                 break
+            before = self.health
             self._see(self._glimpser(np.concatenate(self._pieces, axis=1)))
             self._pieces, self._wanted = [], self._length
-            if (health := self._health()) != self.health:
-                changes.append((at, health))
-                self.health = health
+            self.health = self._health()
+            if self.health != before:
+                changes.append((at, self.health))
             at += 0 if self._eager else RESTED_GLIMPSES * self._length
         self._rest = at - audio.shape[1]
         return changes
@@ -89,7 +91,8 @@ class Monitor:
 
     @property
     def _eager(self) -> bool:
-        settling = self.telling < FIRST_JUDGED and self._seen < EAGER_GLIMPSES
+        unsure = self.layout.close_call if self.layout else bool(self.microphones.copies) and self._copy is None
+        settling = self.telling < FIRST_JUDGED * (4 if unsure else 1) and self._seen < EAGER_GLIMPSES
         return self._thorough or settling or self.microphones.undecided or 0 < self._silent < SILENT_GLIMPSES
 
     def _see(self, glimpse: Glimpse) -> None:
@@ -122,13 +125,19 @@ class Monitor:
         by_kind: dict[Kind, list[int]] = {kind: sorted(m for m in bad if bad[m] == kind) for kind in bad.values()}
         by_kind["clipping"] = [microphone for microphone in self.microphones.clipping if microphone not in bad]
         found = [findings.of_microphones(kind, channels(some)) for kind, some in by_kind.items() if some]
-        left_out, doubtful = set(bad), False
+        # A processed channel at one end, with others to spare, is the mark of a channel map that is off by one.
+        ends = {min(array.channels), max(array.channels)}
+        left_out, doubtful = (
+            set(bad),
+            self.spare_channels and not ends.isdisjoint(channels(by_kind.get("processed", []))),
+        )
         if copies:
             found.append(findings.duplicated(list(map(channels, copies))))
             suspects = {microphone for group in copies for microphone in group} if self._copy is None else {self._copy}
-            doubtful = len(array) - len(left_out | suspects) < FEWEST_WORKING
+            too_few = len(array) - len(left_out | suspects) < FEWEST_WORKING
+            doubtful |= too_few
             # With no other way, the later channel is taken for the copy.
-            left_out |= suspects if not doubtful else {max(suspects)} if len(suspects) == 2 else set()
+            left_out |= suspects if not too_few else {max(suspects)} if len(suspects) == 2 else set()
         if self.layout and self.layout.order:
             found.append(findings.out_of_order(channels(list(self.layout.order))))
             doubtful = True

@@ -20,7 +20,7 @@ def load(folder, name, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     ("name", "text", "first_channel"),
     [
-        ("a.CFG", "# Régie\n" + ODAS, 1),
+        ("a.CFG", "# Régie\n" + ODAS.replace("mapping", "Mapping"), 1),
         ("a.xml", ACOULAR.replace("square", "carré"), 0),
         ("a.csv", SHEET.replace("west", "café"), 0),
     ],
@@ -43,6 +43,7 @@ def test_each_peers_format_gives_the_array(tmp_path, name, text, first_channel, 
         "x_cm,y_cm\n-3.2,0\n0,-3.2\n3.2,0\n0,3.2\nmeasured in May\n",
         "posX,posY\nmm,mm\n-32,0\n0,-32\n32,0\n0,32\n",
         "1,-0.032,0\n2,0,-0.032\n3,0.032,0\n4,0,3.2E-02\n",
+        "x;y\r-32 mm;0\r0;-3,2cm\r0.032 m;0\r0;32 mm\r",
         "-0.032,0,0.032,0\n0,-0.032,0,0.032\n",
     ],
 )
@@ -73,6 +74,8 @@ def test_channels_are_taken_from_a_sheet_and_an_unmapped_odas_microphone_is_left
         ("a.csv", ROWS.replace("0.032", "32"), "millimetres"),
         ("a.csv", "channel,x,y\n1,0,0\n2,0.1,0\n3,0.2,0\n4,0.3,0\n", "from 0 or from 1"),
         ("a.csv", ROWS.replace(".", ","), "more numbers|columns|across"),
+        ("a.csv", "n/a,0.1\n" + ROWS, "line 1"),
+        ("a.cfg", ODAS.replace("mapping:", "napping:"), "no mapping.map"),
         ("a.csv", "", "no coordinates"),
     ],
 )

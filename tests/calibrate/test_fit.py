@@ -112,7 +112,7 @@ def test_it_is_picked_up_for_its_own_device_and_array_only():
 
 def test_one_that_is_worse_is_never_made_active():
     with pytest.raises(RtdoaError, match="no better"):
-        replace(calibrated(USB), errors_after_deg=np.array([9.0])).activate()
+        replace(calibrated(USB), errors_after_deg=np.full(12, 9.0)).activate()
     assert active_calibration(USB, "USB thing") is None
 
 

@@ -69,8 +69,10 @@ def test_any_chunking_finds_a_fault_at_the_same_moment(cuts):
 
 def test_bearings_that_may_be_wrong_are_not_confident():
     tee = MicArray.from_positions([[-0.05, 0], [0, 0.05], [0, 0], [0.05, 0]])  # without its stem, it is a line
+    square = talker(SQUARE, 65, 5)
     for array, audio in [
         (RING, talker(RING, 65, 5)[:, [1, 0, 2, 3, 4, 5]]),
+        (SQUARE, np.c_[np.roll(square.sum(axis=1), 400), square]),
         (tee, damaged(talker(tee, 300, 5), "dead")),
         (LINE, talker(LINE, 40, 5)[:, [0] * 4]),
     ]:
