@@ -6,12 +6,12 @@ Shapes: F bins, M microphones, K directions, of which the first is the target's.
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.fft
-from scipy.special import expit
 
 from rtdoa.arrays.geometry import MicArray, spread_out
+from rtdoa.dsp import fft
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
 from rtdoa.dsp.frames import HOP_S
+from rtdoa.dsp.odds import sigmoid
 from rtdoa.report import Source
 
 HOPS_PER_WINDOW, HOPS_PER_UPDATE = 3, 4
@@ -38,7 +38,7 @@ class Beamformer:
         length = HOPS_PER_WINDOW * self.hop
         self.delay = length - self.hop
         self._window = np.sqrt(np.hanning(length + 1)[:-1] * 2 / HOPS_PER_WINDOW).astype(np.float32)
-        frequencies_hz = scipy.fft.rfftfreq(length, 1 / rate_hz)
+        frequencies_hz = np.fft.rfftfreq(length, 1 / rate_hz)
         self._bins = slice(*np.searchsorted(frequencies_hz, BAND_HZ))
         self._frequencies_hz = frequencies_hz = frequencies_hz[self._bins]
         self._neighbours = np.exp(
@@ -62,10 +62,10 @@ class Beamformer:
         while len(self._input) >= len(self._window):
             if self._hops % HOPS_PER_UPDATE == 0:
                 self._update(target)
-            spectrum = scipy.fft.rfft(self._input[: len(self._window)] * self._window[:, None], axis=0)
+            spectrum = fft.rfft(self._input[: len(self._window)] * self._window[:, None], axis=0)
             heard = np.zeros(len(spectrum), np.complex64)
             heard[self._bins] = np.sum(self._filter(spectrum[self._bins]) * spectrum[self._bins], axis=1)
-            self._output += scipy.fft.irfft(heard, len(self._window)) * self._window
+            self._output += np.fft.irfft(heard, len(self._window)) * self._window
             sounds.append(self._output[: self.hop])
             self._output = np.r_[self._output[self.hop :], np.zeros(self.hop, np.float32)]
             self._input, self._hops = self._input[self.hop :], self._hops + 1
@@ -79,7 +79,7 @@ class Beamformer:
         # A talker fills neighbouring bins and frames too, which settles those that direction alone cannot.
         self._evidence = EVIDENCE_KEPT * self._evidence + np.stack([size * (fit[:, 0] - fit[:, 1:].max(axis=1)), size])
         own, near = (values[0] / values[1] for values in (self._evidence, self._evidence @ self._neighbours))
-        share = expit(CERTAINTY * (own + NEIGHBOURS_SAY * near))
+        share = sigmoid(CERTAINTY * (own + NEIGHBOURS_SAY * near))
         self._frames.append((bins, np.stack([share**2, (1 - share) ** 2, np.ones_like(share)]) / size))
         return self._weights * np.maximum(share, LEAST_GAIN)[:, None]
 

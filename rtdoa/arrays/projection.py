@@ -34,5 +34,6 @@ def _plane_waves(grid: DirectionGrid, frequencies_hz: np.ndarray) -> np.ndarray:
     for offset_deg in CELL_DEG * ((np.arange(offsets) + 0.5) / offsets - 0.5):
         steering = grid.array.steering(frequencies_hz, grid.directions(offset_deg))
         steering /= np.abs(steering)
-        phasors += steering[..., first] * steering[..., second].conj() / offsets
+        for at_frequency, vectors in zip(phasors, steering, strict=True):  # one at a time stays in the cache
+            at_frequency += vectors.take(first, axis=1) * (vectors.conj() / offsets).take(second, axis=1)
     return phasors.view(np.float32)

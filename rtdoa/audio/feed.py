@@ -60,6 +60,7 @@ class SimulatedFeed(Feed):
         self._source = source
 
     def _run(self) -> None:
+        self._source(0, 0)  # any time that it takes to get ready is not lost audio
         frames, started_s = self.block, time.monotonic()
         while not self._stopping.wait(started_s + (self.ring.received + frames) / self.rate_hz - time.monotonic()):
             self.ring.write(np.clip(self._source(self.ring.received, frames), -1, 0.9999) * 2**31)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 import scipy.ndimage
 import soxr
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.calibrate.signal import compressed, find_sweeps
+from rtdoa.dsp import fft
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.peaks import vertex_offsets
 
@@ -45,9 +45,7 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
         audio = np.zeros((len(audio), RATE_HZ))
     audio = audio[:, EDGE:-EDGE] / (np.abs(audio).max() + 1e-30)
     frames = np.lib.stride_tricks.sliding_window_view(audio.astype(np.float32), WINDOW, axis=1)[:, ::HOP]
-    spectra = scipy.fft.rfft(frames * np.hanning(WINDOW + 1)[:-1].astype(np.float32))[
-        ..., BINS
-    ].T  # (bins, frames, mics)
+    spectra = fft.rfft(frames * np.hanning(WINDOW + 1)[:-1].astype(np.float32))[..., BINS].T  # (bins, frames, mics)
     power = np.square(np.abs(spectra)).mean(axis=2)
     past = scipy.ndimage.maximum_filter1d(power, PAST_FRAMES, axis=1, origin=(PAST_FRAMES - 1) // 2, mode="nearest")
     past = np.roll(past, GUARD_FRAMES, axis=1)

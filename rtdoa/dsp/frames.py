@@ -1,7 +1,8 @@
 """Short-time spectra on one frequency grid, whatever the sample rate."""
 
 import numpy as np
-import scipy.fft
+
+from rtdoa.dsp import fft
 
 FRAMES_PER_STEP = 3
 HOP_S = 0.016
@@ -20,7 +21,7 @@ class Framer:
 
     def __init__(self, rate_hz: int, band_hz: tuple[float, float] | None = None) -> None:
         self._hop = step_samples(rate_hz) // FRAMES_PER_STEP
-        self._length = scipy.fft.prev_fast_len(2 * self._hop, real=True)
+        self._length = fft.fast_length_to(2 * self._hop)
         # A periodic Hann window leaks nothing from a DC offset into the grid.
         self._window = np.hanning(self._length + 1)[:-1].astype(np.float32)
         self._bins = np.minimum(np.round(GRID_HZ * self._length / rate_hz).astype(int), self._length // 2)
@@ -44,7 +45,7 @@ class Framer:
         row, item = joined.strides
         shape = len(joined), audio.shape[1] // self._hop, self._length
         frames = np.lib.stride_tricks.as_strided(joined, shape, (row, item * self._hop, item))
-        whole = scipy.fft.rfft(frames * self._window)
+        whole = fft.rfft(frames * self._window)
         if self._history is None:  # the first frame reaches back before the stream, which would sound like an onset
             whole[:, 0] = whole[:, 1]
         spectra = whole.take(self._bins, axis=-1)

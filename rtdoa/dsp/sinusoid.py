@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
+from rtdoa.dsp import fft
 from rtdoa.dsp.peaks import vertex_offsets
 
 
@@ -44,10 +44,10 @@ def fit_sinusoids(frames: np.ndarray, rate_hz: int, band_hz: tuple[float, float]
 
 def _strongest_line(centred: np.ndarray, rate_hz: int, band_hz: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
     samples = centred.shape[-1]
-    length = scipy.fft.next_fast_len(samples, real=True)
+    length = fft.fast_length_from(samples)
     low, high = (round(edge_hz * length / rate_hz) for edge_hz in band_hz)
     first = max(1, low - 2)
-    spectra = scipy.fft.rfft(centred * np.hanning(samples).astype(np.float32), length)[..., first : high + 3]
+    spectra = fft.rfft(centred * np.hanning(samples).astype(np.float32), length)[..., first : high + 3]
     power = np.square(np.abs(spectra)).sum(axis=1) + 1e-30
     peak = power.argmax(axis=1)
     offsets = vertex_offsets(np.log(power), circular=False)[np.arange(len(peak)), peak]

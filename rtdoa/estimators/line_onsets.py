@@ -5,9 +5,9 @@ network's 32 ms frames they drag the bearing with them. Frames of 6 ms see the d
 """
 
 import numpy as np
-import scipy.fft
 
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp import fft
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.dsp.followers import PeakFollower
 from rtdoa.estimators.base import Band
@@ -24,10 +24,10 @@ _COSINES = np.cos(np.deg2rad(FROM_AXIS_DEG))
 class LineOnsets:
     def __init__(self, array: MicArray, rate_hz: int, band_hz: Band, step: int) -> None:
         self._axis_deg, self._step = array.axis_deg or 0.0, step
-        length = scipy.fft.next_fast_len(round(WINDOW_S * rate_hz), real=True)
+        length = fft.fast_length_from(round(WINDOW_S * rate_hz))
         self._window = np.hanning(length + 1)[:-1].astype(np.float32)
         self._ends = np.linspace(0, step, FRAMES_PER_STEP + 1).round().astype(int)[1:]
-        frequencies_hz, (low_hz, high_hz) = scipy.fft.rfftfreq(length, 1 / rate_hz), band_hz or (0, np.inf)
+        frequencies_hz, (low_hz, high_hz) = np.fft.rfftfreq(length, 1 / rate_hz), band_hz or (0, np.inf)
         low_hz = max(low_hz, min(100 / array.aperture_m, 1500), 300)
         self._bins = slice(*np.searchsorted(frequencies_hz, [low_hz, min(high_hz, 7750, 0.47 * rate_hz)]))
         steering = array.steering(frequencies_hz[self._bins], unit_vectors(self._axis_deg + FROM_AXIS_DEG))
@@ -56,7 +56,7 @@ class LineOnsets:
         self._history = joined[:, -length:]
         starts = (np.arange(0, audio.shape[1], self._step)[:, None] + self._ends).ravel()
         frames = np.lib.stride_tricks.sliding_window_view(joined, length, axis=1)[:, starts]
-        spectra = scipy.fft.rfft(frames * self._window)[..., self._bins]
+        spectra = fft.rfft(frames * self._window)[..., self._bins]
         magnitudes = np.abs(spectra)
         power = np.einsum("mnb,mnb->nb", magnitudes, magnitudes) + 1e-30
         echo = np.concatenate([self._recent, self._echo.push(power)[1:]])

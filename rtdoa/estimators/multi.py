@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
 from rtdoa.arrays.directions import CELL_DEG, CELLS, DirectionGrid
 from rtdoa.dsp.frames import step_samples
+from rtdoa.dsp.odds import sigmoid
 from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, Band, group_by_step
 from rtdoa.estimators.covariance import CovarianceFramer, array_shape
 from rtdoa.estimators.held_tones import HeldTones
@@ -21,7 +21,7 @@ _MIRROR = np.minimum(np.arange(CELLS), CELLS - np.arange(CELLS))
 
 def read_cells(outputs: np.ndarray, circular: bool) -> tuple[np.ndarray, np.ndarray]:
     """The network's (T, CELLS, 2) to each cell's score, 0 to 1, and its off-grid azimuth from the first cell."""
-    probability, offsets = expit(outputs[..., 0]), outputs[..., 1]
+    probability, offsets = sigmoid(outputs[..., 0]), outputs[..., 1]
     if not circular:  # the network is trained on a line's front only
         probability, offsets = (
             probability[:, _MIRROR],

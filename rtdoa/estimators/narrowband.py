@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from rtdoa.dsp.likelihood import Fit, refine
+from rtdoa.dsp.odds import sigmoid
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes
 from rtdoa.errors import RtdoaError
@@ -47,7 +47,7 @@ class NarrowbandLocalizer:
         """
         matrix = self._checked(covariance, snapshots, count)
         logits = self._session.run(None, {"planes": covariance_planes(matrix[None])})[0][0]
-        spectrum = expit(logits)
+        spectrum = sigmoid(logits)
         is_peak = local_maxima(logits, circular=False)
         ranked = np.lexsort((-logits, ~is_peak))
         threshold = CANDIDATE_THRESHOLD if refined else THRESHOLD

@@ -7,8 +7,8 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
+from rtdoa.dsp import fft
 from rtdoa.dsp.angles import SOUND_SPEED_M_S
 
 EARLY_S = 0.064
@@ -56,8 +56,8 @@ class Room:
         density = 4 * np.pi * SOUND_SPEED_M_S * distance_m**2 / (np.prod(self.size_m) * rate_hz)
         level = np.sqrt(np.float32(density) * self._diffuse_share(late_s) * np.clip(late_s / 0.01 - 0.2, 0, 1))
         age_s = late_s + np.float32(distance_m / SOUND_SPEED_M_S)
-        length = scipy.fft.next_fast_len(field.shape[1], real=True)
-        low = scipy.fft.irfft(scipy.fft.rfft(field, length) * _bass_share(length, rate_hz), length)[:, : len(level)]
+        length = fft.fast_length_from(field.shape[1])
+        low = np.fft.irfft(fft.rfft(field, length) * _bass_share(length, rate_hz), length)[:, : len(level)]
         bass, treble = (np.exp(-6.91 * age_s / (self.rt60_s * share)) for share in (1, self.treble**0.5))
         return level * (low * bass + (field - low) * self.treble * treble)
 
@@ -66,15 +66,15 @@ class Room:
 
 
 def _bass_share(length: int, rate_hz: int) -> np.ndarray:
-    return (1 / (1 + (scipy.fft.rfftfreq(length, 1 / rate_hz) / 2000) ** 2)).astype(np.float32)
+    return (1 / (1 + (np.fft.rfftfreq(length, 1 / rate_hz) / 2000) ** 2)).astype(np.float32)
 
 
 def early_response(
     room: Room | None, microphones_m: np.ndarray, source_m: np.ndarray, rate_hz: int, echo: float = 1.0
 ) -> np.ndarray:
     """The direct sound, of unit gain at the array's centre, and early reflections scaled by `echo`."""
-    length = scipy.fft.next_fast_len(round(EARLY_S * rate_hz), real=True)
-    distance_m, frequencies_hz = np.linalg.norm(source_m), scipy.fft.rfftfreq(length, 1 / rate_hz)
+    length = fft.fast_length_from(round(EARLY_S * rate_hz))
+    distance_m, frequencies_hz = np.linalg.norm(source_m), np.fft.rfftfreq(length, 1 / rate_hz)
     paths_m = np.linalg.norm(microphones_m - source_m, axis=1)[:, None]
     delays_s = LEAD_S + (paths_m - distance_m) / SOUND_SPEED_M_S
     spectrum = distance_m / paths_m * np.exp(-2j * np.pi * frequencies_hz * delays_s)
@@ -90,18 +90,18 @@ def early_response(
         impulses = np.bincount(np.r_[index, index + 1], weights, fine * len(microphones_m)).astype(np.float32)
         bass = _bass_share(length, rate_hz)
         colour = bass + room.treble * (1 - bass)
-        spectrum += scipy.fft.rfft(impulses.reshape(-1, fine))[:, : length // 2 + 1] * colour
+        spectrum += fft.rfft(impulses.reshape(-1, fine))[:, : length // 2 + 1] * colour
     spectrum *= np.clip((0.5 - frequencies_hz / rate_hz) / 0.02, 0, 1)  # keeps fractional delays short
-    return scipy.fft.irfft(spectrum.astype(np.complex64), length)
+    return np.fft.irfft(spectrum.astype(np.complex64), length)
 
 
 def diffuse_field(microphones_m: np.ndarray, samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     """White noise of unit power that arrives equally from all directions."""
     count, bands = len(microphones_m), 256
-    length = 2 * bands * scipy.fft.next_fast_len(-(-samples // (2 * bands)), real=True)
+    length = 2 * bands * fft.fast_length_from(-(-samples // (2 * bands)))
     centres_hz = (np.arange(bands) + 0.5) * rate_hz / (2 * bands)
     distances_m = np.linalg.norm(microphones_m[:, None] - microphones_m, axis=2)
     coherence = np.sinc(2 * centres_hz[:, None, None] * distances_m / SOUND_SPEED_M_S)
     mixing = np.linalg.cholesky(coherence + 1e-6 * np.eye(count)).astype(np.float32)
     spectrum = (mixing @ rng.standard_normal((bands, count, length // bands), np.float32)).view(np.complex64)
-    return scipy.fft.irfft(spectrum.swapaxes(0, 1).reshape(count, -1), length)[:, :samples] * (length / 2) ** 0.5
+    return np.fft.irfft(spectrum.swapaxes(0, 1).reshape(count, -1), length)[:, :samples] * (length / 2) ** 0.5

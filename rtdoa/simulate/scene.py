@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
+from rtdoa.dsp import fft
 from rtdoa.dsp.angles import unit_vectors
 from rtdoa.simulate.room import Room, diffuse_field, early_response
 from rtdoa.simulate.sounds import shaped
@@ -57,8 +57,8 @@ class Faults:
 def convolve(signal: np.ndarray, responses: np.ndarray) -> np.ndarray:
     """The full convolution along the last axis."""
     samples = signal.shape[-1] + responses.shape[-1] - 1
-    length = scipy.fft.next_fast_len(samples, real=True)
-    return scipy.fft.irfft(scipy.fft.rfft(signal, length) * scipy.fft.rfft(responses, length), length)[..., :samples]
+    length = fft.fast_length_from(samples)
+    return np.fft.irfft(fft.rfft(signal, length) * fft.rfft(responses, length), length)[..., :samples]
 
 
 def image(

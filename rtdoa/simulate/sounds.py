@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.fft
+
+from rtdoa.dsp import fft
 
 Sound = Callable[[int, int, np.random.Generator], np.ndarray]
 
@@ -14,10 +15,10 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def shaped(signal: np.ndarray, rate_hz: int, gain: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Filters the last axis by a gain over frequency in hertz. The filter is circular and has no delay."""
-    length = scipy.fft.next_fast_len(signal.shape[-1], real=True)
-    spectrum = scipy.fft.rfft(signal, length)
-    spectrum *= gain(scipy.fft.rfftfreq(length, 1 / rate_hz).astype(np.float32))
-    return scipy.fft.irfft(spectrum, length)[..., : signal.shape[-1]]
+    length = fft.fast_length_from(signal.shape[-1])
+    spectrum = fft.rfft(signal, length)
+    spectrum *= gain(np.fft.rfftfreq(length, 1 / rate_hz).astype(np.float32))
+    return np.fft.irfft(spectrum, length)[..., : signal.shape[-1]]
 
 
 def _events(samples: int, rate_hz: int, first_s: float, event: Callable[[], tuple[np.ndarray, float]]) -> np.ndarray:
