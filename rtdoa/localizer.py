@@ -10,7 +10,7 @@ import numpy as np
 from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.directions import DirectionGrid
-from rtdoa.arrays.geometry import FEWEST_WORKING, MicArray
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.tone_model import tone_band_hz
 from rtdoa.dsp.frames import GRID_HZ
 from rtdoa.errors import RtdoaError
@@ -19,6 +19,7 @@ from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
 from rtdoa.estimators.multi import MultiEstimator
 from rtdoa.estimators.tone import ToneEstimator
 from rtdoa.health.monitor import Health, Monitor
+from rtdoa.health.screen import screen
 from rtdoa.report import DOUBTFUL_CONFIDENCE, Report, Source
 from rtdoa.tracking import Tracker
 
@@ -27,7 +28,6 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
 MIN_BAND_HZ = 100
 BATCH_STEPS = 48  # enough to spread each call's overhead, and few enough to stay in the processor's cache
-LARGEST_SAMPLE = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +62,17 @@ class Setup:
     def steered_array(self) -> MicArray:
         return self.calibration.apply(self.array) if self.calibration else self.array
 
-    def check_input(self, channels: int, rate_hz: int) -> None:
-        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-            raise RtdoaError(f"The sample rate is {rate_hz} Hz; {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz are supported.")
+    def check_channels(self, channels: int) -> None:
         if channels <= max(self.array.channels):
             raise RtdoaError(
                 f"The audio has {channels} channel{'s' * (channels != 1)}, but the array {self.array.name!r} needs "
                 f"{max(self.array.channels) + 1} (it uses {list(self.array.channels)}, counting from 0)."
             )
+
+    def check_input(self, channels: int, rate_hz: int) -> None:
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            raise RtdoaError(f"The sample rate is {rate_hz} Hz; {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz are supported.")
+        self.check_channels(channels)
         top_hz = min(GRID_HZ[-1], 0.47 * rate_hz)
         if self.band_hz and not min(self.band_hz[1], top_hz) - max(self.band_hz[0], GRID_HZ[0]) >= MIN_BAND_HZ:
             raise RtdoaError(
@@ -91,6 +94,9 @@ class Localizer:
         self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
         self._lost = 0
+        # glibc hands freed memory back to the system unless it has seen a larger block freed. Without this one,
+        # each batch would fault its pages in again, which is a sixth of the time.
+        np.empty(30 << 20, np.uint8)
         self._build(setup, first_id=1)
 
     @property
@@ -118,7 +124,7 @@ class Localizer:
         audio = np.asarray(audio)
         if audio.ndim != 2:
             raise RtdoaError(f"Audio must have the shape (samples, channels), not {audio.shape}.")
-        self.setup.check_input(audio.shape[1], self.rate_hz)
+        self.setup.check_channels(audio.shape[1])
         self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
         for start in range(0, len(audio), BATCH_STEPS * step):
@@ -145,8 +151,7 @@ class Localizer:
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
         """A change of health holds from the step that revealed it."""
-        refuse_broken(audio, self.setup.array, first, self.rate_hz)
-        screened, reports, start = self._screened(audio), [], 0
+        screened, reports, start = screen(audio, self.setup.array, self._estimator.step, first, self.rate_hz), [], 0
         for known, health in self._monitor.push(audio):
             stop = known - self._estimator.step
             reports += self._report(screened[:, start:stop], first + start)
@@ -177,25 +182,6 @@ class Localizer:
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
             reports.append(Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out))
         return reports
-
-    def _screened(self, audio: np.ndarray) -> np.ndarray:
-        """Mutes steps in which too few microphones work to give a true bearing."""
-        steps = audio.reshape(len(audio), -1, self._estimator.step)
-        highest, lowest = steps.max(axis=2), steps.min(axis=2)
-        working = (highest > lowest).sum(axis=0) >= FEWEST_WORKING
-        if self.setup.array.axis_deg is None:  # one signal copied to every channel; only to a line is that a direction
-            working &= (highest != highest[0]).any(axis=0) | (lowest != lowest[0]).any(axis=0)
-        return audio if working.all() else (steps * working[:, None]).reshape(audio.shape)
-
-
-def refuse_broken(audio: np.ndarray, array: MicArray, first: int, rate_hz: int) -> None:
-    """`audio` is (microphones, samples), from the sample `first`."""
-    if audio.size and not -LARGEST_SAMPLE < audio.min() <= audio.max() < LARGEST_SAMPLE:
-        at, microphone = np.argwhere(~(np.abs(audio.T) < LARGEST_SAMPLE))[0]
-        raise RtdoaError(
-            f"Channel {array.channels[microphone]} holds NaN or infinite samples near "
-            f"{(first + at) / rate_hz:.2f} s. Record or export the audio again."
-        )
 
 
 def _doubted(source: Source) -> Source:

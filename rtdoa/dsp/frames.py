@@ -42,13 +42,14 @@ class Framer:
         """
         kept = self._length - self._hop
         joined = np.concatenate([audio[:, :kept] if self._history is None else self._history, audio], axis=1)
+        joined, shape = np.ascontiguousarray(joined), (len(joined), audio.shape[1] // self._hop, self._length)
         row, item = joined.strides
-        shape = len(joined), audio.shape[1] // self._hop, self._length
-        frames = np.lib.stride_tricks.as_strided(joined, shape, (row, item * self._hop, item))
+        frames = np.ndarray(shape, joined.dtype, joined, 0, (row, item * self._hop, item))
         whole = fft.rfft(frames * self._window)
         if self._history is None:  # the first frame reaches back before the stream, which would sound like an onset
             whole[:, 0] = whole[:, 1]
         spectra = whole.take(self._bins, axis=-1)
-        spectra[..., self._unusable] = 0
+        if len(self._unusable):
+            spectra[..., self._unusable] = 0
         self._history = joined[:, -kept:]
         return spectra, np.abs(whole[0].take(self._left_out, axis=1)).max(axis=1, keepdims=True) ** 2

@@ -20,13 +20,16 @@ MAP_CHANNELS, LEVEL_CHANNELS, SHAPE_CHANNELS = 6 * BANDS, 6 * BANDS + 2, 8
 LOBE_EDGES_HZ = np.array([625, 2000, 4250, 5750, 7750])
 LOBE_BANDS = len(LOBE_EDGES_HZ) - 1
 SHARPNESS = 6.0
+CACHED_PRODUCTS = 1 << 17
 DYNAMIC_RANGE = 1e-7  # bins further below the frame's strongest hold only the window's leakage
 LOUDNESS = np.minimum(1, CELL_HZ / 1000).astype(np.float32) ** 2  # much as the A-weighting
 LOUDEST_KEPT = 0.985  # a step, which is 1.4 dB a second
 
 _IN_BAND = np.digitize(CELL_HZ, BAND_EDGES_HZ) - 1 == np.arange(BANDS)[:, None]
 _BAND_MEAN = (_IN_BAND / _IN_BAND.sum(axis=1, keepdims=True)).astype(np.float32)  # (BANDS, F)
-_CELL_MEAN = np.full((CELLS, 1), 1 / CELLS, np.float32)
+_MAP_WEIGHTS = np.r_[2, 1.5, 1, SHARPNESS**2 * np.array([3, 2, 2])].astype(np.float32)[:, None, None] * _BAND_MEAN
+_IS_PLAIN = (np.arange(MAP_CHANNELS) < 3 * BANDS).astype(np.float32)
+_CELL_MEAN = np.full((1, CELLS), 1 / CELLS, np.float32)
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,14 @@ class CovarianceFrames:
     levels: np.ndarray  # (T, LEVEL_CHANNELS)
     power: np.ndarray  # (T, GRID_HZ)
     response: np.ndarray  # (R, F, T, A), as `Projection` gives it
-    votes: np.ndarray  # (F, T, A): highest at each cell's best azimuth, falling fast to 0
+    peak: np.ndarray  # (F, T): the highest response in any direction
     weight: np.ndarray  # (T, F): how much each cell tells of the direct sound
 
     def ring_profiles(self, steps: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """(detections, R): the response over elevation of the frequencies that vote for each detection."""
-        weight = self.weight[steps].T ** 2 * self.votes[:, steps, cells]
-        return np.einsum("fd,rfd->dr", weight, self.response[:, :, steps, cells])
+        response = self.response.reshape(*self.response.shape[:2], -1).take(steps * CELLS + cells, axis=2)
+        votes = _to_votes(_best_ring(response), self.peak.take(steps, axis=1))
+        return (response * (votes * self.weight.T.take(steps, axis=1) ** 2)).sum(axis=1).T
 
 
 def array_shape(grid: DirectionGrid) -> np.ndarray:
@@ -99,19 +103,15 @@ class CovarianceFramer:
         spectra *= np.sqrt(weight) / (magnitudes + np.sqrt(leakage))
         response = self._project(self._covariance(spectra) / _per_cell(weight).T[..., None])
 
-        best = response.max(axis=0)
-        peak = best.max(axis=2)
-        votes = best + (1 / SHARPNESS - peak[..., None])
-        np.square(np.maximum(votes, 0, out=votes), out=votes)
-        onset, audible = _per_cell(onset) / 6, _per_cell(audible**2) / 6
+        best = _best_ring(response)
+        peak = np.maximum.reduceat(best.ravel(), np.arange(0, best.size, CELLS)).reshape(
+            best.shape[:2]
+        )  # max is slower
+        onset, audible = _per_cell(np.array([onset, audible**2])) / 6
         direct = np.minimum(np.maximum(peak.T, 0), 1) ** 2
-        plain = _band_means([2 * onset, 1.5 * audible, np.ones(onset.shape, np.float32)], best)
-        plain -= plain @ _CELL_MEAN
-        sharp = SHARPNESS**2 * _band_means([3 * onset * direct, 2 * audible * direct, 2 * direct**2], votes)
-        maps = np.concatenate([plain, sharp], axis=1)
-        maps /= np.sqrt(np.abs(maps) + 0.01)  # quiet evidence stays visible beside loud
+        maps = _maps(best, peak, onset, audible, direct)
         levels = self._levels(cell_power, floor, onset, audible)
-        return CovarianceFrames(maps.mT, levels, step_power, response, votes, (onset + 0.05 * audible + 0.005) * direct)
+        return CovarianceFrames(maps, levels, step_power, response, peak, (onset + 0.05 * audible + 0.005) * direct)
 
     def _levels(self, power: np.ndarray, floor: np.ndarray, onset: np.ndarray, audible: np.ndarray) -> np.ndarray:
         per_cell = np.array([power, self._recent.push(power)[:-1], onset, audible, np.log(power), np.log(floor)])
@@ -133,9 +133,14 @@ class CovarianceFramer:
     def _covariance(self, phasors: np.ndarray) -> np.ndarray:
         """(M, frames, GRID_HZ) to each cell's sum of pair products, (F, T, 2 * pairs)."""
         first, second = self._pairs
-        products = phasors.take(first, axis=0)
-        products *= phasors.conj().take(second, axis=0)
-        return np.ascontiguousarray(_per_cell(products).T).view(np.float32)
+        conjugates, at_once = phasors.conj(), max(1, CACHED_PRODUCTS // phasors[0].size)
+        sums = np.empty((len(CELL_HZ), phasors.shape[1] // FRAMES_PER_STEP, len(first)), np.complex64)
+        for start in range(0, len(first), at_once):
+            some = slice(start, start + at_once)
+            products = phasors.take(first[some], axis=0)
+            products *= conjugates.take(second[some], axis=0)
+            sums[..., some] = _per_cell(products).T
+        return sums.view(np.float32)
 
 
 def _per_step(values: np.ndarray) -> np.ndarray:
@@ -148,7 +153,29 @@ def _per_cell(values: np.ndarray) -> np.ndarray:
     return summed[..., ::2] + summed[..., 1::2]
 
 
-def _band_means(weights: list[np.ndarray], maps: np.ndarray) -> np.ndarray:
-    """K weights (T, F) and maps (F, T, A) to (T, K * BANDS, A)."""
-    in_bands = np.array(weights).swapaxes(0, 1)[:, :, None] * _BAND_MEAN
-    return in_bands.reshape(len(in_bands), -1, len(maps)) @ maps.swapaxes(0, 1)
+def _best_ring(response: np.ndarray) -> np.ndarray:
+    best = np.maximum(response[0], response[-1])
+    for ring in response[1:-1]:
+        np.maximum(best, ring, out=best)
+    return best
+
+
+def _to_votes(best: np.ndarray, peak: np.ndarray) -> np.ndarray:
+    """In place: highest at each cell's best azimuth, and falling fast to 0."""
+    best += 1 / SHARPNESS - peak
+    np.maximum(best, np.zeros(best.shape[1:], np.float32), out=best)  # against a scalar, it is not vectorised
+    return np.square(best, out=best)
+
+
+def _maps(best: np.ndarray, peak: np.ndarray, onset: np.ndarray, audible: np.ndarray, direct: np.ndarray) -> np.ndarray:
+    """Each band's mean of the response and of the votes, under three weightings each. It uses `best` up."""
+    weights = np.array([onset, audible, np.ones_like(onset), onset * direct, audible * direct, direct**2])
+    in_bands = (weights.swapaxes(0, 1)[:, :, None] * _MAP_WEIGHTS).reshape(len(onset), 2, 3 * BANDS, -1)
+    maps = np.empty((len(onset), CELLS, MAP_CHANNELS), np.float32)
+    plain, sharp = maps[..., : 3 * BANDS], maps[..., 3 * BANDS :]
+    np.matmul(best.transpose(1, 2, 0), in_bands[:, 0].mT, out=plain)
+    np.matmul(_to_votes(best, peak[..., None]).transpose(1, 2, 0), in_bands[:, 1].mT, out=sharp)
+    maps -= _CELL_MEAN @ maps * _IS_PLAIN
+    sizes = np.abs(maps)
+    sizes += 0.01
+    return np.divide(maps, np.sqrt(sizes, out=sizes), out=maps)  # quiet evidence stays visible beside loud
