@@ -14,7 +14,7 @@ from rtdoa.arrays.files import ArrayFile
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
-from rtdoa.audio.files import BLOCK_FRAMES
+from rtdoa.audio.files import in_blocks
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
@@ -83,8 +83,7 @@ def diagnose(audio: ArrayLike, rate_hz: int, array: ArrayChoice) -> Diagnosis:
     microphones = _array(array)
     samples = _samples(audio, microphones)
     with threadpool_limits(1):
-        blocks = np.split(samples, range(BLOCK_FRAMES, len(samples), BLOCK_FRAMES))
-        return examine(lambda: blocks, rate_hz, samples.shape[1], microphones)
+        return examine(lambda: in_blocks(samples), rate_hz, samples.shape[1], microphones)
 
 
 def listen(

@@ -60,9 +60,10 @@ class _Heard:
             refuse_broken(audio, array, position, rate_hz)
             varies |= (block != block[:1]).any(axis=0)
             self.holes_s += holes_s(audio, rate_hz)
-            for at, later in [*monitor.push(audio), (len(block), health)]:
+            for at, later in monitor.push(audio):
                 lasted.update(dict.fromkeys(health.findings, at - since))
                 since, health = at, later
+            lasted.update(dict.fromkeys(health.findings, len(block) - since))
             position += len(block)
         monitor.judge()
         self.alive = set(np.flatnonzero(varies).tolist())
@@ -75,7 +76,9 @@ class _Heard:
 
 def _better_channels(blocks: Blocks, rate_hz: int, channels: int, array: MicArray) -> tuple[Finding, ...]:
     """A board's microphones lie side by side in its stream, but often not first, and some drivers shift them round."""
-    shifts = sorted(range(1, channels), key=lambda shift: min(shift, channels - shift)) * (channels > len(array))
+    if channels == len(array):
+        return ()
+    shifts = sorted(range(1, channels), key=lambda shift: min(shift, channels - shift))
     for shift in shifts[:8]:
         shifted = replace(array, channels=tuple((channel + shift) % channels for channel in array.channels))
         heard = _Heard(islice(blocks(), SHIFT_BLOCKS), rate_hz, channels, shifted)
@@ -91,14 +94,14 @@ def _better_channels(blocks: Blocks, rate_hz: int, channels: int, array: MicArra
 def _summed_up(monitor: Monitor, found: tuple[Finding, ...], array: MicArray) -> Diagnosis:
     kinds, layout, passed, unjudged = {finding.kind for finding in found}, monitor.layout, [], []
     if kinds - {"clipping", "dropped", "order", "scale"}:
-        return Diagnosis(found, (), ("The geometry is tested only once every microphone works.",))
+        return Diagnosis(found, (), ("Run this again once that is mended, for a full test of the geometry.",))
     more = "Speak for five seconds, from a metre or two away."
     if monitor.microphones.judged >= LEAST_JUDGED:
         passed.append(f"All {len(array)} microphones hear the same room, in phase.")
     elif monitor.hears_bass:
         unjudged.append(f"The sound so far is too little to judge the microphones. {more}")
     else:
-        unjudged.append("The array is too large for the microphones to be compared with each other.")
+        unjudged.append("The array is too large to test polarity and processing. Either can pass for a wrong geometry.")
     if layout is None:
         unjudged.append(f"The sound so far is too little to judge the geometry. {more}")
     elif layout.close_call:

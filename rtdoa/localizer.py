@@ -18,8 +18,9 @@ from rtdoa.estimators.base import Estimator
 from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
 from rtdoa.estimators.multi import MultiEstimator
 from rtdoa.estimators.tone import ToneEstimator
-from rtdoa.health.monitor import Health, Monitor
+from rtdoa.health.monitor import Monitor
 from rtdoa.health.screen import screen
+from rtdoa.health.state import Health
 from rtdoa.report import DOUBTFUL_CONFIDENCE, Report, Source
 from rtdoa.tracking import Tracker
 

@@ -60,6 +60,10 @@ def test_each_fault_is_named_with_its_cure(audio, kind, cause, cure):
     assert (finding.kind, cause in finding.cause, cure in finding.cure) == (kind, True, True)
 
 
+def test_no_audio_at_all_is_too_little():
+    assert len(diagnose(np.zeros((0, 4)), RATE_HZ, SQUARE).unjudged) == 2
+
+
 def test_microphones_on_other_channels_are_found():
     shifted = np.roll(np.pad(talker(RING, 70, 4), [(0, 0), (0, 2)]), 4, axis=1)
     assert advised_channels(diagnose(shifted, RATE_HZ, RING).findings[-1]) == (4, 5, 6, 7, 0, 1)

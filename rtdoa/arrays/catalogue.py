@@ -1,10 +1,12 @@
 """The arrays that have a name: the presets, and those that the user has saved."""
 
 import difflib
+import json
 import re
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -40,9 +42,15 @@ def presets_for(device: str) -> list[str]:
     return [key for key, p in presets().items() if any(name.lower() in device.lower() for name in p.device.names)]
 
 
+def _devices_of(path: Path) -> tuple[str, ...]:
+    return read_array_file(path).device.names if path.exists() else ()
+
+
 def own_for(device: str) -> Path | None:
-    """The array that the user last saved for this input."""
-    return next((p for p in own_paths().values() if product_name(device) in read_array_file(p).device.names), None)
+    """The array that the user last saved for this input. A damaged file matters only if it names the input."""
+    name = product_name(device)
+    spelt = json.dumps(name, ensure_ascii=False).encode()[1:-1]
+    return next((p for p in own_paths().values() if spelt in p.read_bytes() and name in _devices_of(p)), None)
 
 
 def arrays_for(device: str) -> list[str]:
@@ -51,7 +59,7 @@ def arrays_for(device: str) -> list[str]:
 
 def own_path(name: str) -> Path:
     """Where an array of this name is kept. The file's stem is what --array takes."""
-    key = re.sub(r"\W+", "-", name.lower()).strip("-")[:60] or "array"
+    key = re.sub(r"\W+", "-", name.lower()).strip("-")[-60:] or "array"
     return storage.USER.user_data_path / "arrays" / f"{'my-' * (key in _preset_paths())}{key}.toml"
 
 
@@ -60,12 +68,14 @@ def as_own(array: MicArray) -> MicArray:
     return array if own_path(array.name).exists() else replace(array, name=f"My {array.name.removeprefix('My ')}")
 
 
-def save_own(array: MicArray, device: str | None, hardware: Hardware | None = None) -> Path:
+def save_own(array: MicArray, device: str | None, hardware: Hardware) -> Path:
     """From now on `device` is taken for this array. A file that it replaces is kept beside it."""
-    path, names = own_path(array.name), (product_name(device),) if device else ()
-    if path.exists():
+    names = (product_name(device),) if device else _devices_of(own_path(array.name))
+    candidates = (f"{array.name} {number}" if number > 1 else array.name for number in count(1))
+    name = next(name for name in candidates if _devices_of(own_path(name)) in ((), names))  # never another device's
+    if (path := own_path(name)).exists():
         storage.write_atomically(path.with_suffix(".previous"), path.read_bytes())
-    write_array_file(path, array, msgspec.structs.replace(hardware or Hardware(), names=names))
+    write_array_file(path, replace(array, name=name), msgspec.structs.replace(hardware, names=names))
     return path
 
 

@@ -18,6 +18,9 @@ from rtdoa.errors import RtdoaError
 FORMAT_VERSION = 1
 LARGEST_FILE_BYTES = 1 << 20
 FOREIGN = {".cfg": from_odas, ".xml": from_acoular} | dict.fromkeys((".csv", ".tsv", ".txt"), from_spreadsheet)
+_OURS = re.compile(
+    r"""^[ \t]*["']?positions["']?[ \t]*=[ \t]*\[""", re.MULTILINE | re.IGNORECASE
+)  # whatever its suffix
 
 
 class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,7 +56,8 @@ def read_array_file(path: Path) -> ArrayFile:
         if len(content) > LARGEST_FILE_BYTES:
             raise RtdoaError("it is over 1 MB, far too large to list microphones.")
         text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
-        table = FOREIGN.get(path.suffix.lower(), _from_toml)(re.sub(r"\r\n?", "\n", text))
+        text = re.sub(r"\r\n?", "\n", text)
+        table = (_from_toml if _OURS.search(text) else FOREIGN.get(path.suffix.lower(), _from_toml))(text)
         described = msgspec.convert({"name": path.stem, **table}, ArrayFile, strict=False)
         described.array()
     except OSError as error:

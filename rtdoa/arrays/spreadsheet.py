@@ -10,13 +10,26 @@ import numpy as np
 
 from rtdoa.errors import RtdoaError
 
-UNITS_M = {"mm": 0.001, "cm": 0.01, "m": 1.0, "inch": 0.0254, "inches": 0.0254, "in": 0.0254}
+UNITS_M = {
+    "mm": 0.001,
+    "cm": 0.01,
+    "m": 1.0,
+    "dm": 0.1,
+    "ft": 0.3048,
+    "feet": 0.3048,
+    "inch": 0.0254,
+    "inches": 0.0254,
+    "in": 0.0254,
+}
 UNITS_M |= {
     f"{prefix}{metre}": scale
     for prefix, scale in [("milli", 0.001), ("centi", 0.01), ("", 1.0)]
     for metre in ("metre", "metres", "meter", "meters")
 }
-CHANNEL, NUMBER = {"channel", "ch", "chan"}, {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"}
+CHANNEL, NUMBER = (
+    {"channel", "channels", "ch", "chan", "input"},
+    {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"},
+)
 SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(mm|cm|m|in)?", re.IGNORECASE)
 
@@ -49,10 +62,12 @@ def from_spreadsheet(text: str) -> dict[str, Any]:
         rows = max((_rows(text, separator) for separator in "\t;| ,"), key=_coordinate_count)
     except csv.Error as error:
         raise RtdoaError(f"it is not a table: {error}.") from None
-    top = takewhile(lambda at: len(rows[at].numbers) < 2, range(len(rows)))
-    if headers := [at for at in top if len({_column(rows[at], {"x"}), _column(rows[at], {"y"})} - {None}) == 2]:
-        return _by_header(rows[headers[-1]], rows[headers[-1] + 1 :])  # the last, as a title may mention x and y too
-    return {"positions": _by_position([row for row in rows if not row.cells[0].startswith("#")])}
+    above = list(takewhile(lambda row: len(row.numbers) < 2, rows))
+    # A title may mention x and y too, so the last such row is the header.
+    for at in reversed(range(len(above))):
+        if len({_column(above[at], {"x"}), _column(above[at], {"y"})} - {None}) == 2:
+            return _by_header(rows[at], rows[at + 1 :], _titled_unit_m(above[:at]))
+    return {"positions": _by_position(rows, _titled_unit_m(above))}
 
 
 def number_in(cell: str) -> float | None:
@@ -79,31 +94,53 @@ def _column(header: _Row, names: set[str]) -> int | None:
     return next((at for at, cell in enumerate(header.cells) if names.intersection(_words(cell))), None)
 
 
-def _by_header(header: _Row, rows: list[_Row]) -> dict[str, Any]:
-    axes = [column for axis in "xyz" if (column := _column(header, {axis})) is not None]
+def _titled_unit_m(titles: list[_Row]) -> float:
+    words = [word for row in titles for word in _words(" ".join(row.cells))]
+    return next((UNITS_M[word] for word in words if word in UNITS_M.keys() - {"in", "m"}), 1.0)
+
+
+def _headed_unit_m(heading: str) -> float | None:
+    if units := [word for word in _words(heading) if word in UNITS_M]:
+        return UNITS_M[units[-1]]
+    if re.search(r"[(\[]", heading):
+        raise RtdoaError(f"the unit in {heading.strip()!r} is not known. Use m, cm, mm or in.")
+    return None
+
+
+def _by_header(header: _Row, rows: list[_Row], unit_m: float) -> dict[str, Any]:
+    axes = [column for names in ({"x"}, {"y"}, {"z", "height"}) if (column := _column(header, names)) is not None]
     if twice := [axis for axis in "xyz" if sum(axis in _words(cell) for cell in header.cells) > 1]:
         raise RtdoaError(f"line {header.line} names two columns {twice[0]}. Keep one.")
     below = rows.pop(0) if rows and not rows[0].numbers else header  # a row of units
-    units = [[word for word in _words(f"{header.cell(at)} {below.cell(at)}") if word in UNITS_M] for at in axes]
-    scales = [UNITS_M[(named or units[0] or ["m"])[-1]] for named in units]
-    rows = [row for row in rows if not _is_remark(row, axes) and row.cells != header.cells]
-    channel, number = _column(header, CHANNEL), _column(header, NUMBER)
-    if channel is None and number is not None and number not in axes:  # the sheet may have been sorted since
-        rows.sort(key=lambda row: number_in(row.cell(number)) or 0)
+    headed_m = [_headed_unit_m(f"{header.cell(at)} {below.cell(at)}") for at in axes]
+    rows = [row for row in _without_remarks(rows) if row.cells != header.cells]
+    channel, number, unit = (_column(header, names) for names in (CHANNEL, NUMBER, {"unit", "units"}))
+    if number is not None and number not in axes and all(number_in(row.cell(number)) is not None for row in rows):
+        rows.sort(key=lambda row: row.number(number))  # the sheet may have been sorted since
     if not any(row.cell(axes[-1]) for row in rows):
         axes = axes[:2]
-    fields: dict[str, Any] = {
-        "positions": [[row.metres(at, scale) for at, scale in zip(axes, scales, strict=False)] for row in rows]
-    }
+
+    def position_m(row: _Row) -> list[float]:
+        own_m = None if unit is None or unit in axes else _headed_unit_m(f"({row.cell(unit)})")
+        return [row.metres(at, own_m or m or headed_m[0] or unit_m) for at, m in zip(axes, headed_m, strict=False)]
+
+    fields: dict[str, Any] = {"positions": list(map(position_m, rows))}
     if channel is not None:
         fields["channels"] = _channels([row.number(channel) for row in rows], _words(header.cell(channel)))
     return fields
 
 
-def _is_remark(row: _Row, axes: list[int]) -> bool:
-    filled = [cell for cell in row.cells if cell]
-    noted = filled[0].startswith("#") and number_in(row.cell(axes[1])) is None
-    return noted or (len(filled) == 1 and not row.numbers) or bool(SUMMARIES.intersection(_words(filled[0])))
+def _without_remarks(rows: list[_Row]) -> list[_Row]:
+    """Notes, totals, and rows commented out with #, unless every microphone's name starts so."""
+    comments = not all(row.cells[0].startswith("#") for row in rows if len(row.numbers) >= 2)
+
+    def is_remark(row: _Row) -> bool:
+        first, *others = (cell for cell in row.cells if cell)
+        hashed = row.cells[0].startswith("#") and not row.cells[0].endswith(("!", "?", "N/A"))  # not a formula's error
+        commented = hashed and (comments or len(row.numbers) < 2)
+        return commented or not (others or row.numbers) or not SUMMARIES.isdisjoint(_words(first))
+
+    return [row for row in rows if not is_remark(row)]
 
 
 def _channels(numbers: list[float], heading: list[str]) -> list[float]:
@@ -114,14 +151,18 @@ def _channels(numbers: list[float], heading: list[str]) -> list[float]:
     raise RtdoaError('the channels could count from 0 or from 1. Head them "channel from 0" or "channel from 1".')
 
 
-def _by_position(rows: list[_Row]) -> list[list[float]]:
+def _by_position(rows: list[_Row], unit_m: float) -> list[list[float]]:
     """With no header: x, y and perhaps z, beside any names or running numbers; or a row for each axis."""
-    first = next((at for at, row in enumerate(rows) if len(row.numbers) >= 2), None)
-    if first is None:
+    rows = _without_remarks(rows)
+    if (first := next((row for row in rows if len(row.numbers) >= 2), None)) is None:
         raise RtdoaError("it holds no coordinates. Give each microphone a row with x, y and z in metres.")
-    columns = [at for at, cell in enumerate(rows[first].cells) if number_in(cell) is not None]
+    columns = [at for at, cell in enumerate(first.cells) if number_in(cell) is not None]
     top = next(at for at, row in enumerate(rows) if any(number_in(row.cell(column)) is not None for column in columns))
-    rows = [row for row in rows[top:] if not _is_remark(row, columns)]
+    if {row.cells[0].lower() for row in rows[top:]} in ({"x", "y"}, {"x", "y", "z"}):
+        rows[top:] = sorted(rows[top:], key=lambda row: row.cells[0].lower())
+    elif top and len(rows[top - 1].cells) == len(first.cells) and all(map(rows[top - 1].cell, columns)):
+        raise RtdoaError(f"line {rows[top - 1].line} heads no columns x and y. Give coordinates, under those names.")
+    rows = rows[top:]
     if uneven := [row for row in rows if len(row.numbers) > len(columns)]:
         raise RtdoaError(f"line {uneven[0].line} has more numbers than the first row. Head the columns x, y, z.")
     table = np.array([[row.metres(column) for column in columns] for row in rows]).reshape(len(rows), len(columns))
@@ -131,4 +172,5 @@ def _by_position(rows: list[_Row]) -> list[list[float]]:
         table = table[:, 1:]
     if table.shape[1] > 3:
         raise RtdoaError(f"it has {table.shape[1]} columns of numbers. Head the coordinates x, y and z.")
-    return list(table.tolist())
+    in_cells = any(cell[-1:].isalpha() for cell in map(first.cell, columns))
+    return list((table * (1 if in_cells else unit_m)).tolist())

@@ -15,6 +15,7 @@ from rtdoa.errors import RtdoaError
 
 BLOCK_FRAMES = 1 << 16
 HEADERLESS_SUFFIXES = (".raw", ".pcm")
+CONTAINERS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff", b".snd")
 SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put a size at least this large in the header
 _UNENDED = "Ogg: Junk after the last page"
@@ -54,13 +55,22 @@ def _open(path: Path, pcm: Pcm) -> soundfile.SoundFile:
     if not path.stat().st_size:
         raise RtdoaError(f"{path} is empty.")
     try:
-        headerless = path.suffix.lower() in HEADERLESS_SUFFIXES
-        return soundfile.SoundFile(path, **(pcm.complete(path).options if headerless else {}))
+        if path.suffix.lower() not in HEADERLESS_SUFFIXES:
+            return soundfile.SoundFile(path)
+        with path.open("rb") as file:
+            if file.read(4) in CONTAINERS:
+                raise RtdoaError(f"{path} has a header, though its name says not. Rename it, to .wav or the like.")
+        return soundfile.SoundFile(path, **pcm.complete(path).options)
     except soundfile.LibsndfileError as error:
         raise RtdoaError(
             f"{path} cannot be read as audio: {error.error_string} "
             "Use WAV, FLAC, W64, RF64, AIFF or OGG, or name headerless samples .raw."
         ) from None
+
+
+def in_blocks(audio: np.ndarray) -> list[np.ndarray]:
+    """Audio in memory, cut as a file is read."""
+    return np.split(audio, range(BLOCK_FRAMES, len(audio), BLOCK_FRAMES))
 
 
 class AudioFile:

@@ -12,12 +12,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtdoa.audio.files import BLOCK_FRAMES, SAMPLE_BYTES, UNKNOWN_BYTES, AudioFile, Pcm
+from rtdoa.audio.files import BLOCK_FRAMES, CONTAINERS, SAMPLE_BYTES, UNKNOWN_BYTES, AudioFile, Pcm
 from rtdoa.errors import RtdoaError
 
 STANDARD_INPUT = Path("-")
 LARGEST_HEADER_BYTES = 1 << 20
-_CONTAINERS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff", b".snd")
 
 
 def open_audio(paths: Sequence[Path], pcm: Pcm) -> AudioFile:
@@ -35,7 +34,7 @@ def _open_standard_input(pcm: Pcm) -> AudioFile:
     source = sys.stdin.buffer
     if not (head := source.read(12)):
         raise RtdoaError("Standard input is empty.")
-    if not head.startswith(_CONTAINERS):
+    if not head.startswith(CONTAINERS):
         return Pipe(pcm.complete(STANDARD_INPUT), head, None)
     if head.startswith(b"RIFF"):
         head, size = _up_to_samples(head)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,17 +10,20 @@ import numpy as np
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.feed import Feed, as_float
 from rtdoa.audio.ring import Reader
-from rtdoa.calibrate.direct_path import bearing_deg, measure_onsets
+from rtdoa.calibrate.direct_path import DirectPath, bearing_deg, matches, measure_onsets
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.frames import step_samples
 from rtdoa.errors import RtdoaError
 from rtdoa.health.monitor import Monitor
+from rtdoa.health.orders import symmetries
+from rtdoa.health.state import Health
 
 QUARTER_DEG = (45, 135)  # what passes for a quarter turn
 LINE_SLACK_DEG, LINE_APART_DEG = 40, 25
 WALK_S, TAKE_S, PATIENCE_S = 4.0, 5.0, 30.0
 TAKE_GLIMPSES, LEAST_ONSETS = 12, 0.15
 TRIES = 3
+AS_LEVEL = 0.96
 LEFT = "the array's left: a quarter turn counter-clockwise from above, which is to your right as you face it"
 
 
@@ -41,17 +44,10 @@ def sides_deg(array: MicArray) -> tuple[float, float]:
 
 def orient(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -> Orientation:
     """`front` and `left` are (samples, channels) of speech or claps."""
-    array, changes = replace(array, turn_deg=0.0), []
-    monitor = Monitor(array, rate_hz, step_samples(rate_hz), thorough=True)
-    monitor.push(np.concatenate([front, left]).T[list(array.channels)])
-    monitor.judge()
-    if monitor.layout and monitor.layout.order:
-        array = replace(array, channels=tuple(array.channels[microphone] for microphone in monitor.layout.order))
-        changes.append(f"The channels were out of order, and are now {list(array.channels)}.")
-    elif monitor.health.doubtful or monitor.health.helpless:
-        raise RtdoaError(f"Mend this first. {' '.join(map(str, monitor.health.findings))}")
-    working = array.without(monitor.health.left_out)
-    front_deg, left_deg = (_bearing_deg(working, *take, rate_hz) for take in [(front, "front"), (left, "left")])
+    described = array
+    array, health, changes = _in_order(replace(array, turn_deg=0.0), front, left, rate_hz)
+    working = array.without(health.left_out)
+    front_deg, left_deg = (bearing_deg(working, path) for path in _paths(working, front, left, rate_hz))
     turned_deg = wrap_deg(left_deg - front_deg)
     if array.axis_deg is None:
         if not QUARTER_DEG[0] <= abs(turned_deg) <= QUARTER_DEG[1]:
@@ -66,17 +62,58 @@ def orient(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -
     if turned_deg < 0:
         array = _mirrored(array)
         changes.append("Bearings ran the wrong way round, so the drawing is mirrored.")
+    if turned_deg < 0 or array.channels != described.channels:
+        changes.append("Any calibration made before this no longer applies.")
     array = replace(array, turn_deg=round(wrap_deg(turn_deg), 1) + 0.0)
     front_deg, left_deg = sides_deg(array)
     changes.append(f"The front is now {front_deg:g}° and the left {left_deg:g}°, with a turn of {array.turn_deg:g}°.")
     return Orientation(array, tuple(changes))
 
 
-def _bearing_deg(array: MicArray, audio: np.ndarray, side: str, rate_hz: int) -> float:
-    path = measure_onsets(audio.T[list(array.channels)], rate_hz)
-    if not path.usable:
-        raise RtdoaError(f"The sound from the {side} is too little to judge. Speak up, or clap.")
-    return bearing_deg(array, path)
+def _in_order(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -> tuple[MicArray, Health, list[str]]:
+    """The array with its channels in an order that fits, and what there is to say about them."""
+    monitor = Monitor(array, rate_hz, step_samples(rate_hz), thorough=True)
+    monitor.push(np.concatenate([front, left]).T[list(array.channels)])
+    monitor.judge()
+    health, layout, described = monitor.health, monitor.layout, array
+    if layout and layout.order:
+        array = _reordered(array, layout.order)
+    elif health.doubtful or health.helpless:
+        raise RtdoaError(f"Mend this first. {' '.join(map(str, health.findings))}")
+    remarks = [str(finding) for finding in health.findings if finding.kind != "order"]
+    if array.has_height and not health.left_out:
+        array = _levelled(array, _paths(array, front, left, rate_hz))
+        remarks.append("Up is taken as drawn: check that a raised voice has a positive elevation.")
+    if array.channels != described.channels:
+        remarks.append(f"The channels were out of order, and are now {list(array.channels)}.")
+    if layout is None or layout.close_call:
+        remarks.append("The channel order could not be confirmed, so check a third direction.")
+    return array, health, remarks
+
+
+def _paths(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -> list[DirectPath]:
+    paths = [measure_onsets(audio.T[list(array.channels)], rate_hz) for audio in (front, left)]
+    for path, side in zip(paths, ("front", "left"), strict=True):
+        if not path.usable:
+            raise RtdoaError(f"The sound from the {side} is too little to judge. Speak up, or clap.")
+    return paths
+
+
+def _reordered(array: MicArray, order: Iterable[int]) -> MicArray:
+    return replace(array, channels=tuple(array.channels[microphone] for microphone in order))
+
+
+def _levelled(array: MicArray, paths: list[DirectPath]) -> MicArray:
+    """An order that only rolls an upright or solid array fits any sound. Take one in which the voices are level."""
+    orders = sorted(symmetries(array).tolist(), key=lambda order: np.count_nonzero(order - np.arange(len(array))))
+    around_deg = np.arange(0.0, 360, 3)
+    fits = [
+        sum(matches(array, replace(p, vectors=p.vectors[:, order]), around_deg).max() for p in paths)
+        for order in orders
+    ]
+    return _reordered(
+        array, next(order for order, fit in zip(orders, fits, strict=True) if fit >= AS_LEVEL * max(fits))
+    )
 
 
 def _mirrored(array: MicArray) -> MicArray:
@@ -97,7 +134,8 @@ class Guide:
         self._stopping.set()
 
     def run(self) -> Orientation:
-        square = "" if self._array.axis_deg is None else ", square on to the line"
+        square = "" if self._array.axis_deg is None else ", square on to the array"
+        square += " and level with it" if self._array.has_height else ""
         front, remark = self._take(0, f"Go to the front{square}, a metre or two away.", "front"), ""
         for _ in range(TRIES):
             left = self._take(1, f"{remark}Now go to {LEFT}.", "left")

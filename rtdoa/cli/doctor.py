@@ -15,7 +15,7 @@ from rtdoa.arrays.files import ArrayFile
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import as_float
-from rtdoa.audio.files import BLOCK_FRAMES
+from rtdoa.audio.files import BLOCK_FRAMES, in_blocks
 from rtdoa.audio.headerless import STANDARD_INPUT, open_audio
 from rtdoa.audio.ring import Reader
 from rtdoa.cli import options as o
@@ -74,7 +74,7 @@ def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) 
             blocks.append(block)
             if (count := count + len(block)) >= LONGEST_S * audio.rate_hz:
                 break
-        return _in_blocks(blocks, audio.channels)
+        return _joined(blocks, audio.channels)
 
     def blocks() -> Iterator[np.ndarray]:
         for index, block in enumerate(audio.blocks()):
@@ -110,10 +110,9 @@ def _of_device(device: str | None, described: ArrayFile | None, duration_s: floa
     except RtdoaError as error:
         cause, _, cure = str(error).partition(". ")
         return Diagnosis((Finding("device", cause.rstrip(".") + ".", cure or "See docs/troubleshooting.md."),))
-    blocks = _in_blocks(heard, feed.channels)
+    blocks = _joined(heard, feed.channels)
     return examine(lambda: blocks, feed.rate_hz, feed.channels, array, gaps_s, chosen.array_file.device.advice)
 
 
-def _in_blocks(pieces: list[np.ndarray], channels: int) -> list[np.ndarray]:
-    audio = np.concatenate([np.zeros((0, channels), np.float32), *pieces])
-    return np.split(audio, range(BLOCK_FRAMES, len(audio), BLOCK_FRAMES))
+def _joined(pieces: list[np.ndarray], channels: int) -> list[np.ndarray]:
+    return in_blocks(np.concatenate([np.zeros((0, channels), np.float32), *pieces]))

@@ -105,7 +105,7 @@ def _headless(engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvW
                 say(f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}.")
                 greeted = True
             for gap_s in (report.gap for report in reports if report.gap):
-                say(f"Skipped {gap_s:.3f} s of audio.")
+                say(f"Skipped {gap_s:.3f} s: {'audio was dropped' if engine.drops else 'the output was not read'}.")
             if (problem := engine.problem) != told:
                 told = problem
                 say(problem or "Audio is arriving, and all seems well.")

@@ -115,6 +115,8 @@ class Stream:
 
     def pcm(self, hardware: Hardware) -> Pcm:
         """Only a description that gives the bits, as ODAS's does, is of recordings. A preset's rate is a guess."""
+        if self.channels and hardware.channels not in (None, self.channels):
+            say(f"This array's device has {hardware.channels} channels. With --channels wrong, so is every bearing.")
         known = hardware if hardware.bits else Hardware()
         subtype = {"8": "PCM_S8", "float": "FLOAT"}.get(bits := self.bits or str(known.bits), f"PCM_{bits}")
         return Pcm(self.rate or known.rate_hz or 0, self.channels or known.channels or 0, subtype)

@@ -12,7 +12,7 @@ from rtdoa.audio.feed import BLOCK_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.errors import RtdoaError
-from rtdoa.health.monitor import Health
+from rtdoa.health.state import Health
 from rtdoa.localizer import Setup
 from rtdoa.sessions.recording import Recording
 

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Signal
 
 from rtdoa.arrays.calibration import choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name, save_own
+from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio import devices
 from rtdoa.audio.capture import Capture
@@ -44,6 +45,7 @@ class Desk(QObject):
         self.input: str | None = None  # the device that was last asked for, even if it could not be opened
         self.inputs: list[str] = []
         self.last_session: Path | None = None
+        self._hardware = Hardware()  # of the array file in use
         self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
         self.jobs.failed.connect(self.told)
         self.jobs.failed.connect(self.changed)
@@ -125,7 +127,8 @@ class Desk(QObject):
     def keep_array(self, array: MicArray) -> None:
         """Saves it as one of the user's, for this input, and uses it."""
         device = None if self.input == demo.DEVICE_NAME else self.input
-        self.jobs.run(lambda: save_own(array, device), lambda path: self.choose_array(str(path)))
+        hardware = self._hardware if device else Hardware()
+        self.jobs.run(lambda: save_own(array, device, hardware), lambda path: self.choose_array(str(path)))
 
     def configure(self, **changes: Any) -> None:
         """With no engine, the change is tried on the input that could not be opened."""
@@ -223,9 +226,10 @@ class Desk(QObject):
 
     def _device(self, name: str, array: str | None = None) -> LiveEngine:
         key, picked = product_name(name), array is not None
-        if not picked:
-            own = own_for(name)  # `rtdoa orient` may have saved one since the window last chose
-            array = str(own) if own and self.preferences.predate(own) else self.preferences.arrays.get(key)
+        own, seen = own_for(name), self.preferences.own_seen
+        if own and seen.get(key) != own.stat().st_mtime_ns:  # `rtdoa orient` has saved one since the window last chose
+            array, picked, seen[key] = array or str(own), True, own.stat().st_mtime_ns
+        array = array or self.preferences.arrays.get(key)
         listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
         try:
             chosen = devices.choose_input(listed, describe_array(array) if array else None)
@@ -235,11 +239,9 @@ class Desk(QObject):
                     "give --array a preset or an array file", "choose one under Array, or draw it in Array > Edit"
                 )
             ) from None
-        microphones = chosen.array_file.array()
+        microphones, self._hardware = chosen.array_file.array(), chosen.array_file.device
         as_filed = microphones.mounting, microphones.turn_deg
-        if (
-            array != self.preferences.arrays.get(key) or picked
-        ):  # choosing an array anew means the array as its file has it
+        if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
         engine = LiveEngine(
@@ -249,7 +251,6 @@ class Desk(QObject):
         self.preferences.device = name
         if array:
             self.preferences.arrays[key] = array
-            self.preferences.save()
         return engine
 
     def _demo(self, array: str | None) -> tuple[LiveEngine, demo.DemoScene]:

@@ -177,7 +177,8 @@ class ArrayEditor(QDialog):
 
     def _cell(self, row: int, column: int) -> float:
         item = self.table.item(row, column)
-        value = number_in((item.text().strip() if item else "") or "0" * (column == len(COLUMNS) - 1))
-        if value is None or (column == 0 and not value.is_integer()):
+        text = item.text().strip() if item else ""
+        value = 0.0 if column == len(COLUMNS) - 1 and not text else number_in(text)
+        if value is None or text[-1:].isalpha() or (column == 0 and not value.is_integer()):
             raise RtdoaError(f"Row {row + 1} needs a {'whole ' * (column == 0)}number under {COLUMNS[column]}.")
         return value

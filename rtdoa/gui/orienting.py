@@ -68,7 +68,7 @@ class Orienting(QDialog):
         if self.isHidden():
             return
         own = as_own(result.array)
-        kept = f"It is saved as {own.name}, which this input now uses, in the commands too."
+        kept = "It is saved as your array, which this input now uses, in the commands too."
         self._show("Oriented", " ".join([*result.changes, "The demo is not saved." if self._scene else kept]), None)
         self._dial.set_look(self._dial.theme, own)
         self.start.hide()

@@ -21,6 +21,7 @@ class Preferences(msgspec.Struct):
     band_hz: tuple[float, float] | None = None
     device: str | None = None
     arrays: dict[str, str] = {}  # for each device, the preset or file last chosen
+    own_seen: dict[str, int] = {}  # for each device, when the own array that the window last took up was saved
     array_files: list[str] = []
     mountings: dict[str, tuple[Mounting, float]] = {}  # for each array on a device, how it is mounted and turned
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
@@ -30,9 +31,6 @@ class Preferences(msgspec.Struct):
         with suppress(RtdoaError):
             return storage.load(_path(), cls, "preferences", FORMAT_VERSION)
         return cls()
-
-    def predate(self, path: Path) -> bool:
-        return not _path().exists() or _path().stat().st_mtime_ns < path.stat().st_mtime_ns
 
     def save(self) -> None:
         with suppress(OSError):

@@ -8,6 +8,8 @@ AROUND_S = 0.02
 
 def holes_s(audio: np.ndarray, rate_hz: int) -> list[float]:
     """The length of each hole that lies wholly within (microphones, samples)."""
+    if not audio.size:
+        return []
     sounding, around = np.count_nonzero(audio, axis=0) > 0, round(AROUND_S * rate_hz)
     edges = np.flatnonzero(np.diff(sounding))[int(not sounding[0]) :] + 1
     starts, stops = edges[: len(edges) - 1 : 2], edges[1::2]

@@ -11,6 +11,8 @@ from rtdoa.health.glimpse import CELL_HZ
 
 MOST_WAVELENGTHS = 2.5  # across the array; shorter waves would need many more directions
 MOST_VALUES = 2500  # F * P, past which cells are skipped
+NEAREST_M, ROUNDS = 0.15, 3
+STEADINESS = 3.5  # standard errors
 _SPHERE = unit_vectors(137.508 * np.arange(400), np.rad2deg(np.arcsin(np.linspace(1, -1, 400)))).astype(np.float32)
 
 
@@ -27,6 +29,11 @@ def agreement(coherence: np.ndarray) -> np.ndarray:
     return (coherence.real.sum(axis=(1, 2)) - np.trace(coherence.real, axis1=1, axis2=2)) / (count * (count - 1))
 
 
+def steady_sum(gains: np.ndarray) -> float:
+    """Of one fit's gains over another, (S,). Zero unless the glimpses agree on its sign."""
+    return float(gains.sum()) if abs(gains.mean()) * np.sqrt(len(gains) - 1) > STEADINESS * gains.std() else 0.0
+
+
 class FieldFit:
     """Explains each glimpse as one plane wave and a diffuse room, mixed freely at each frequency.
 
@@ -36,7 +43,8 @@ class FieldFit:
     def __init__(self, array: MicArray, cells: np.ndarray, scale: float = 1.0) -> None:
         self._pairs, self._sampled = np.triu_indices(len(array), 1), array.pairs
         self._wavenumbers = (2 * np.pi * scale / SOUND_SPEED_M_S * CELL_HZ[cells, None, None]).astype(np.float32)
-        positions_m = array.room_positions.astype(np.float32)
+        self._nearest_m = max(NEAREST_M, array.aperture_m / 2)
+        self._positions_m = positions_m = array.room_positions.astype(np.float32)
         self._baselines_m, sampled_m = (
             positions_m[one] - positions_m[other] for one, other in (self._pairs, array.pairs)
         )
@@ -48,29 +56,47 @@ class FieldFit:
         phases = self._wavenumbers * (sampled_m @ self._directions.T)
         self._waves = np.concatenate([np.cos(phases), np.sin(phases)], axis=1)  # (F, 2 * sampled pairs, D)
 
-    def explained(self, coherences: np.ndarray, order: np.ndarray) -> np.ndarray:
-        """(S,), from (F, S, M, M) and the microphone that is taken to stand at each position."""
+    def explained(self, coherences: np.ndarray, order: np.ndarray, *, near: bool = False) -> np.ndarray:
+        """(S,), from (F, S, M, M) and the microphone that is taken to stand at each position.
+
+        With `near`, the wave may be curved, as a close talker's is.
+        """
         sampled, pairs = (coherences[..., order[one], order[other]] for one, other in (self._sampled, self._pairs))
         matches = np.maximum(np.concatenate([sampled.real, sampled.imag], axis=2) @ self._waves, 0)
         directions = self._directions[np.einsum("fsd,fsd->sd", matches, matches).argmax(axis=1)]
         real, imaginary = np.ascontiguousarray(pairs.real), np.ascontiguousarray(pairs.imag)
-        by_room = (real * self._room).sum(axis=2)
+        curvatures = np.zeros((len(directions), 1), np.float32)  # one over the distance
         best = np.zeros(len(directions), np.float32)
-        for _ in range(3):  # off the grid, or luck with it would decide between geometries that fit equally well
-            phases = self._wavenumbers * (directions @ self._baselines_m.T)
-            cosines, sines = np.cos(phases), np.sin(phases)
-            match = np.maximum((real * cosines + imaginary * sines).sum(axis=2), 0)
-            shared, count = (cosines * self._room).sum(axis=2), real.shape[2]
-            wave = np.maximum(match - shared * by_room, 0) / (1.002 * count - shared**2)
-            both = by_room**2 + wave * (match - shared * by_room)
-            either = np.maximum(np.maximum(by_room, 0) ** 2, match**2 / count)
-            best = np.maximum(best, np.maximum(both * (by_room > wave * shared), either).sum(axis=0))
-            wave = np.minimum(wave, match / count)
-            pulls = (wave[..., None] * self._wavenumbers * (imaginary * cosines - real * sines)).sum(axis=0)
-            stiffness = np.square(wave[..., None] * self._wavenumbers).sum(axis=0) + 1e-9
-            directions = directions + pulls / stiffness @ self._to_turn.T
+        for _ in range(ROUNDS):  # off the grid, or luck with it would decide between geometries that fit equally well
+            bends_m2 = self._bends_m2(directions)
+            explained, errors_m = self._mixed(real, imaginary, directions @ self._baselines_m.T + curvatures * bends_m2)
+            best = np.maximum(best, explained)
+            directions = directions + errors_m @ self._to_turn.T
             directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1)
-        return best / count
+            if near:
+                pull = np.sum(errors_m * bends_m2, axis=1, keepdims=True)
+                stiffness = np.square(bends_m2).sum(axis=1, keepdims=True) + 1e-12
+                curvatures = np.clip(curvatures + pull / stiffness, 0, 1 / self._nearest_m)
+        return best
+
+    def _bends_m2(self, directions: np.ndarray) -> np.ndarray:
+        """(S, P): how each pair's lead changes with the wave's curvature, less what a turn would do as well."""
+        sags = (np.square(directions @ self._positions_m.T) - np.square(self._positions_m).sum(axis=1)) / 2
+        bends_m2 = sags[:, self._pairs[0]] - sags[:, self._pairs[1]]
+        return bends_m2 - bends_m2 @ self._to_turn.T @ self._baselines_m.T
+
+    def _mixed(self, real: np.ndarray, imaginary: np.ndarray, leads_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the best mix of the room and a wave with these leads, (S, P), explains; and the error left in each."""
+        phases, count = self._wavenumbers * leads_m, real.shape[2]
+        cosines, sines = np.cos(phases), np.sin(phases)
+        by_wave = np.maximum((real * cosines + imaginary * sines).sum(axis=2), 0)
+        by_room, shared = (real * self._room).sum(axis=2), (cosines * self._room).sum(axis=2)
+        wave = np.maximum(by_wave - shared * by_room, 0) / (1.002 * count - shared**2)
+        both = np.where(by_room > wave * shared, by_room**2 + wave * (by_wave - shared * by_room), 0)
+        either = np.maximum(np.maximum(by_room, 0) ** 2, by_wave**2 / count)  # neither share may be negative
+        slopes = np.minimum(wave, by_wave / count)[..., None] * self._wavenumbers
+        errors_m = (slopes * (imaginary * cosines - real * sines)).sum(axis=0) / (np.square(slopes).sum(axis=0) + 1e-9)
+        return np.maximum(both, either).sum(axis=0) / count, errors_m
 
     def total(self, coherences: np.ndarray) -> np.ndarray:
         """(S,): what there is to explain."""

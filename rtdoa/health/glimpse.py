@@ -15,6 +15,8 @@ CELL_HZ = GRID_HZ.reshape(-1, CELL_BINS).mean(axis=1)
 BASS_TOP_HZ, LEAST_BASS_BINS = 500, 4
 STEADY = 0.85  # a bin that repeats itself this well holds a tone, whose phases describe the room
 LEAKAGE = 3e-4  # of the strongest bin's amplitude
+TWINS = 1 - 1e-5
+CORNER = 0.003  # of the peak: a slow wave rounds into its crest by smaller steps
 FLAT_TOP = 0.004  # the share of samples at a channel's very peak that only clipping gives
 COHERENT, ABOVE_HZ, VARYING, LEAST_CELLS = 0.2, 1000, 50, 5
 
@@ -30,6 +32,10 @@ class Glimpse:
     spectra: np.ndarray  # (M, frames, GRID_HZ), without tones
 
     @cached_property
+    def twins(self) -> np.ndarray:
+        return self.likeness > TWINS
+
+    @cached_property
     def coherence(self) -> np.ndarray:
         """(F, M, M). Each bin of each frame has an equal say, however loud."""
         magnitudes = np.abs(self.spectra)
@@ -39,7 +45,7 @@ class Glimpse:
         cells /= np.linalg.norm(cells, axis=2, keepdims=True) + 0.5
         return cells @ cells.conj().mT
 
-    @property
+    @cached_property
     def telling(self) -> bool:
         """Whether it holds a broad sound that varies, or has a direction. A room's own noise does neither."""
         count, loudest = len(self.power), self.spectra[self.power.argmax()]
@@ -70,7 +76,7 @@ class Glimpser:
         return Glimpse(
             busy=2 * np.count_nonzero(steps, axis=1) > steps.shape[1],
             power=power,
-            likeness=gram**2 / (power * power[:, None] + 1e-200),
+            likeness=gram * np.abs(gram) / (power * power[:, None] + 1e-200),
             clipping=_clipping(audio),
             bass=phasors @ phasors.T * (1 / (used * spectra.shape[1]) if used >= LEAST_BASS_BINS else 0),
             bass_power=np.square(sizes).reshape(*spectra.shape[:2], -1).sum(axis=2) + TINY,
@@ -90,6 +96,8 @@ def _clipping(audio: np.ndarray) -> np.ndarray:
     sizes = np.abs(audio)
     at_peak = sizes >= sizes.max(axis=1, keepdims=True) * np.float32(1 - 1e-4)
     flat = np.count_nonzero(at_peak[:, 1:] & at_peak[:, :-1], axis=1) > FLAT_TOP * audio.shape[1]
-    for channel in np.flatnonzero(flat):  # silence, and a faint signal in few bits, are flat too but take few values
-        flat[channel] = len(np.unique(audio[channel])) > 100
+    for channel in np.flatnonzero(flat):
+        corners = np.abs(np.diff(sizes[channel]))[np.diff(at_peak[channel])]
+        many_values = len(np.unique(audio[channel])) > 100  # silence, and a faint signal in few bits, are flat too
+        flat[channel] = many_values and len(corners) > 0 and corners.mean() > CORNER * sizes[channel].max()
     return flat

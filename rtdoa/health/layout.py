@@ -6,14 +6,12 @@ from itertools import islice
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.health.fit import FieldFit, telling_cells
+from rtdoa.health.fit import FieldFit, steady_sum, telling_cells
 from rtdoa.health.orders import Neighbourliness, plainest, symmetries
 
-LEAST_GLIMPSES = 4
 CANDIDATES, SWAPS, MOST_ROUNDS = 5, 8, 6
-# A rival must explain this share of what the array as described leaves over, and steadily, in standard errors.
-ORDER_MARGIN, SCALE_MARGIN, STEADINESS = 0.05, 0.05, 3.5
-COPY_MARGIN = 0.01
+# A rival must explain this share of what the array as described leaves over.
+ORDER_MARGIN, SCALE_MARGIN = 0.05, 0.05
 SCALES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
@@ -30,11 +28,11 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     cells, own = telling_cells(array, coherences.mean(axis=0)), np.arange(len(array))
     heard = coherences.swapaxes(0, 1)[cells]
     fit = FieldFit(array, cells)
-    as_described = fit.explained(heard, own)
+    as_described = fit.explained(heard, own, near=True)  # rivals get no such benefit of the doubt
     left_over = np.sum(1.03 * fit.total(heard) - as_described)
 
     def lead(explained: np.ndarray) -> float:
-        return _steady_sum(explained - as_described) / float(left_over)
+        return steady_sum(explained - as_described) / float(left_over)
 
     def scaled(scale: float) -> np.ndarray:
         return FieldFit(array, cells, scale).explained(heard, own)
@@ -42,7 +40,7 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     scale, scale_lead = 1.0, 0.0
     if max(scaled(edge).sum() for edge in FAIR_SCALES) > as_described.sum():
         scale, explained = max(((float(s), scaled(s)) for s in SCALES), key=lambda tried: tried[1].sum())
-        scale_lead = lead(explained) * (not FAIR_SCALES[0] < scale < FAIR_SCALES[1])
+        scale_lead = 0.0 if FAIR_SCALES[0] < scale < FAIR_SCALES[1] else lead(explained)
     rival = _best_rival(array, fit, heard, thorough)
     order, order_lead, margin = None, -np.inf, ORDER_MARGIN
     if rival is not None:
@@ -51,21 +49,6 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     if scale_lead > max(SCALE_MARGIN, order_lead):
         return Layout(scale=scale)
     return Layout(order) if order_lead > margin else Layout(close_call=bool(order_lead > -margin / 2))
-
-
-def the_copy(array: MicArray, coherences: np.ndarray, first: int, second: int) -> int | None:
-    """Of two microphones with one signal, the one in whose place it fits worse. None if it fits both."""
-    cells, explained = telling_cells(array, coherences.mean(axis=0)), []
-    for microphone in (first, second):
-        fit = FieldFit(array.without([array.channels[microphone]]), cells)
-        explained.append(fit.explained(coherences.swapaxes(0, 1)[cells], np.delete(range(len(array)), microphone)))
-    lead = _steady_sum(explained[0] - explained[1]) / (explained[0].sum() + 1e-9)
-    return None if abs(lead) < COPY_MARGIN else first if lead > 0 else second
-
-
-def _steady_sum(gains: np.ndarray) -> float:
-    """Zero unless the glimpses agree on its sign."""
-    return float(gains.sum()) if abs(gains.mean()) * np.sqrt(len(gains) - 1) > STEADINESS * gains.std() else 0.0
 
 
 def _best_rival(

@@ -8,7 +8,7 @@ from rtdoa.health.findings import Kind
 from rtdoa.health.glimpse import Glimpse
 
 DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
-COPY = 1 - 1e-5
+REVIVED_DB = 10
 CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typical microphone's share in the bass
 PATIENCE, MOST_SUSPICION = 3, 6  # in glimpses: a knock or a breath on one microphone passes sooner
 WANDER_DB, LEAST_WANDER_GLIMPSES, MOST_WANDER_GLIMPSES = 11.5, 6, 24
@@ -20,7 +20,6 @@ class MicrophoneWatch:
 
     def __init__(self, count: int) -> None:
         self.bad: dict[int, Kind] = {}
-        self.copies: list[list[int]] = []
         self.judged = 0  # glimpses whose bass was clear enough to test the microphones by
         self._suspicion, self._proven, self._dead = [0] * count, [False] * count, [False] * count
         self._charges: list[Counter[Kind]] = [Counter() for _ in range(count)]
@@ -41,15 +40,13 @@ class MicrophoneWatch:
             return
         typical = np.sort(glimpse.power[glimpse.busy])[-2:][0]  # the second loudest
         dead = glimpse.power < typical * 10 ** (-DEAD_DB / 10)
-        alike = (glimpse.likeness > COPY) & ~dead
-        self.copies = [
-            np.flatnonzero(row).tolist() for at, row in enumerate(alike) if row[at + 1 :].any() > row[:at].any()
-        ]
         if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
             self._gains_db.clear()
         self._dead = dead.tolist()
-        charges: dict[int, Kind | None] = dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
-        originals = np.flatnonzero(~dead & (alike.argmax(axis=1) == np.arange(len(dead))))
+        loud = (glimpse.power > typical * 10 ** (-REVIVED_DB / 10)).tolist()
+        charges: dict[int, Kind | None] = {m: None for m, kind in self.bad.items() if kind == "dead" and loud[m]}
+        charges |= dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
+        originals = np.flatnonzero(~dead & (glimpse.twins.argmax(axis=1) == np.arange(len(dead))))
         for microphone, charge in (charges | self._by_bass(glimpse, originals)).items():
             self._weigh(microphone, charge)
 
@@ -63,7 +60,8 @@ class MicrophoneWatch:
         if (typical := np.sort(np.abs(shares))[len(heard) // 2]) < CLEAR_BASS:
             return {}
         self.judged += 1
-        shares /= typical * np.sign(np.sign(shares[np.abs(shares) > APART * typical]).sum() + 0.1 * np.sign(shares[0]))
+        signs = np.sign(shares[np.abs(shares) > APART * typical])
+        shares /= typical * (np.sign(signs.sum()) or signs[0])  # most microphones, or else the first, are upright
         wandering = self._wandering(glimpse, heard) & (self._clipped[heard] < 0.1)
         charges: dict[int, Kind | None] = {}
         for microphone, share, wanders in zip(heard.tolist(), shares.tolist(), wandering.tolist(), strict=True):

@@ -1,40 +1,25 @@
-"""Runs the checks on a stream, and decides which microphones to go on with. Like the localizer, it has no clock."""
+"""Runs the checks on a stream. Like the localizer, it has no clock, so any chunking gives the same verdicts."""
 
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from rtdoa.arrays.geometry import FEWEST_WORKING, MicArray
+from rtdoa.arrays.geometry import MIN_MICROPHONES, MicArray
 from rtdoa.errors import RtdoaError
 from rtdoa.health import findings
-from rtdoa.health.findings import Finding, Kind
+from rtdoa.health.copies import CopyWatch
 from rtdoa.health.glimpse import GLIMPSE_S, Glimpse, Glimpser
-from rtdoa.health.layout import LEAST_GLIMPSES, Layout, judge_layout, the_copy
+from rtdoa.health.layout import Layout, judge_layout
 from rtdoa.health.microphones import MicrophoneWatch
+from rtdoa.health.state import Health, assess
 
 SILENT_GLIMPSES = 10
-FIRST_JUDGED, MOST_JUDGED = 10, 24  # telling glimpses; later verdicts come at four times the count
-EAGER_GLIMPSES, RESTED_GLIMPSES = 150, 9  # once all seems well, or after the first, the second are skipped each time
-
-
-@dataclass(frozen=True)
-class Health:
-    findings: tuple[Finding, ...] = ()
-    left_out: tuple[int, ...] = ()  # channels
-    doubtful: bool = False  # the bearings may be wrong, however clear they seem
-    helpless: bool = False  # too few microphones are left for any bearing
-
-    @property
-    def outcome(self) -> str:
-        if self.helpless:
-            return "Too few microphones work to give a bearing."
-        going_on = f"Going on without {findings.listed(self.left_out)}." if self.left_out else ""
-        return f"{going_on} {'Bearings may be wrong, so their confidence is held low.' * self.doubtful}".strip()
-
-    def __str__(self) -> str:
-        return " ".join([*map(str, self.findings), self.outcome]).strip()
+LEAST_JUDGED, FIRST_JUDGED, MOST_JUDGED = 4, 10, 24  # telling glimpses
+JUDGED_AGAIN = 4  # each time their count has grown by this factor
+EAGER_GLIMPSES = 150  # the longest that it waits, looking at everything, for enough sound to judge
+RESTED_GLIMPSES = 9  # skipped after each one, once there is nothing to decide
 
 
 class Monitor:
@@ -44,12 +29,11 @@ class Monitor:
         self.health, self.telling = Health(), 0
         self.layout: Layout | None = None
         self.spare_channels = False  # whether the stream has more channels than microphones
-        self.microphones = MicrophoneWatch(len(array))
+        self.microphones, self._copies = MicrophoneWatch(len(array)), CopyWatch(array, strict=thorough)
         self._array, self._glimpser, self._thorough = array, Glimpser(array, rate_hz), thorough
         self.hears_bass = self._glimpser.hears_bass
         self._length = round(GLIMPSE_S * rate_hz / step) * step
         self._coherences: deque[np.ndarray] = deque(maxlen=MOST_JUDGED * (3 if thorough else 1))
-        self._copy: int | None = None
         self._silent = 0
         self.restart()
 
@@ -58,20 +42,20 @@ class Monitor:
         self._pieces: list[np.ndarray] = []
         self._wanted, self._rest, self._seen = self._length, 0, 0
         self._coherences.clear()
-        self.telling, self._due = 0, LEAST_GLIMPSES if self.microphones.copies else FIRST_JUDGED
+        self.telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
 
     def push(self, audio: np.ndarray) -> list[tuple[int, Health]]:
         """Takes (microphones, samples). Gives each new state, with the sample at which it became known."""
         changes, at = [], self._rest
         while at < audio.shape[1]:
-            self._pieces.append(audio[:, at : at + self._wanted])
-            at, self._wanted = at + self._pieces[-1].shape[1], self._wanted - self._pieces[-1].shape[1]
+            piece = audio[:, at : at + self._wanted]
+            self._pieces.append(piece)
+            at, self._wanted = at + piece.shape[1], self._wanted - piece.shape[1]
             if self._wanted:
                 break
             before = self.health
             self._see(self._glimpser(np.concatenate(self._pieces, axis=1)))
             self._pieces, self._wanted = [], self._length
-            self.health = self._health()
             if self.health != before:
                 changes.append((at, self.health))
             at += 0 if self._eager else RESTED_GLIMPSES * self._length
@@ -79,77 +63,57 @@ class Monitor:
         return changes
 
     def judge(self) -> None:
-        """Tests the layout on what has been heard, if every microphone works."""
-        copies, coherences = self.microphones.copies, np.array(self._coherences)
-        self.layout = None
-        if len(coherences) >= LEAST_GLIMPSES and not self.microphones.bad:
-            if not copies:
-                self.layout = judge_layout(self._array, coherences, thorough=self._thorough)
-            elif [len(group) for group in copies] == [2]:
-                self._copy = the_copy(self._array, coherences, *copies[0])
-        self.health = self._health()
+        """Tests the layout on what has been heard, with the microphones that work."""
+        coherences = np.array(self._coherences)
+        if len(coherences) >= LEAST_JUDGED:
+            with suppress(RtdoaError):  # what is left of the array may be no array
+                if self._copies.undecided:
+                    self._copies.judge(coherences)
+                self.layout = self._judge_layout(coherences)
+        self._assess()
+
+    def _judge_layout(self, coherences: np.ndarray) -> Layout | None:
+        array, left_out = self._array, self._assess().left_out
+        good = [microphone for microphone, channel in enumerate(array.channels) if channel not in left_out]
+        if len(good) < MIN_MICROPHONES or any(set(group) <= set(good) for group in self._copies.groups):
+            return None  # three microphones fit nearly any order
+        heard = coherences[:, :, good][..., good] if left_out else coherences
+        layout = judge_layout(array.without(left_out), heard, thorough=self._thorough)
+        if layout.order is None:
+            return layout
+        order = np.arange(len(array))
+        order[good] = np.take(good, layout.order)
+        return replace(layout, order=tuple(order.tolist()))
 
     @property
     def _eager(self) -> bool:
-        unsure = self.layout.close_call if self.layout else bool(self.microphones.copies) and self._copy is None
-        settling = self.telling < FIRST_JUDGED * (4 if unsure else 1) and self._seen < EAGER_GLIMPSES
+        unsure = self._copies.undecided or (self.layout is not None and self.layout.close_call)
+        wanted = FIRST_JUDGED * JUDGED_AGAIN if unsure else FIRST_JUDGED
+        settling = self.telling < wanted and self._seen < EAGER_GLIMPSES
         return self._thorough or settling or self.microphones.undecided or 0 < self._silent < SILENT_GLIMPSES
 
     def _see(self, glimpse: Glimpse) -> None:
         self._seen += 1
         self._silent = 0 if glimpse.power.any() else self._silent + 1
-        before = set(self.microphones.bad), self.microphones.copies
+        before = set(self.microphones.bad), self._copies.groups
         self.microphones.see(glimpse)
-        if before != (set(self.microphones.bad), self.microphones.copies):  # what was heard until now no longer holds
+        self._copies.see(glimpse)
+        if before != (set(self.microphones.bad), self._copies.groups):  # what was heard until now no longer holds
             self.restart()
-            self.layout = self._copy = None
-        if (self._thorough or self._due - self.telling <= MOST_JUDGED) and not glimpse.telling:
-            return
-        self.telling += 1
-        if self._thorough or self._due - self.telling < MOST_JUDGED:
+            self.layout = None
+        if not self._thorough and self._due - self.telling > MOST_JUDGED:
+            self.telling += 1  # the next verdict is too far off to need this one, so it only passes the time
+        elif glimpse.telling:
+            self.telling += 1
             self._coherences.append(glimpse.coherence)
         if self.telling == self._due and not self._thorough:
-            self._due *= 4
+            self._due *= JUDGED_AGAIN
             self.judge()
+        self._assess()
 
-    def _health(self) -> Health:
-        array, bad, copies = self._array, self.microphones.bad, self.microphones.copies
+    def _assess(self) -> Health:
         if self._silent >= SILENT_GLIMPSES and not self._thorough:
-            return Health((findings.SILENT,), self.health.left_out)
-
-        def channels(microphones: list[int]) -> list[int]:
-            return [array.channels[microphone] for microphone in microphones]
-
-        if copies and len(copies[0]) == len(array):
-            return Health((findings.ONE_SIGNAL,), doubtful=True)
-        by_kind: dict[Kind, list[int]] = {kind: sorted(m for m in bad if bad[m] == kind) for kind in bad.values()}
-        by_kind["clipping"] = [microphone for microphone in self.microphones.clipping if microphone not in bad]
-        found = [findings.of_microphones(kind, channels(some)) for kind, some in by_kind.items() if some]
-        # A processed channel at one end, with others to spare, is the mark of a channel map that is off by one.
-        ends = {min(array.channels), max(array.channels)}
-        left_out, doubtful = (
-            set(bad),
-            self.spare_channels and not ends.isdisjoint(channels(by_kind.get("processed", []))),
-        )
-        if copies:
-            found.append(findings.duplicated(list(map(channels, copies))))
-            suspects = {microphone for group in copies for microphone in group} if self._copy is None else {self._copy}
-            too_few = len(array) - len(left_out | suspects) < FEWEST_WORKING
-            doubtful |= too_few
-            # With no other way, the later channel is taken for the copy.
-            left_out |= suspects if not too_few else {max(suspects)} if len(suspects) == 2 else set()
-        if self.layout and self.layout.order:
-            found.append(findings.out_of_order(channels(list(self.layout.order))))
-            doubtful = True
-        if self.layout and self.layout.scale and array.response is None:  # a calibration has measured the true size
-            found.append(findings.out_of_scale(self.layout.scale, array.aperture_m))
-            doubtful = True
-        gone = tuple(channels(sorted(left_out)))
-        with suppress(RtdoaError):
-            return Health(tuple(found), gone, doubtful or _mirrors_more(array.without(gone), array))
-        return Health(tuple(found), gone, helpless=True)
-
-
-def _mirrors_more(rest: MicArray, whole: MicArray) -> bool:
-    """Whether the rest has flattened into a line or a tilted plane, which takes a source for its mirror image."""
-    return rest is not whole and rest.dimensions < whole.dimensions and (rest.has_height or rest.dimensions == 1)
+            self.health = replace(self.health, findings=(findings.SILENT,), doubtful=False)
+        else:
+            self.health = assess(self._array, self.microphones, self._copies, self.layout, self.spare_channels)
+        return self.health

@@ -27,8 +27,7 @@ class Mailbox:
     def take(self, wait_s: float | None = None) -> list[Report]:
         """All that it holds. Nothing means that the wait is over, or that it is closed."""
         with self._changed:
-            if not (self._reports or self.closed):
-                self._changed.wait(wait_s)
+            self._changed.wait_for(lambda: self._reports or self.closed, wait_s)
             reports = list(self._reports)
             self._reports.clear()
         return reports

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rtdoa import MicArray, RtdoaError, load_array
-from rtdoa.arrays.catalogue import presets, presets_for
-from rtdoa.arrays.files import write_array_file
+from rtdoa.arrays.catalogue import own_for, presets, presets_for, save_own
+from rtdoa.arrays.files import Hardware, write_array_file
 from tests.helpers import RING
 
 SQUARE = "positions = [[-0.03, 0], [0, -0.03], [0.03, 0], [0, 0.03, 0]]\n"
@@ -48,6 +48,17 @@ def test_a_written_file_reads_back(tmp_path):
     array = load_array(tmp_path / "a.toml")
     assert (array.name, array.mounting, array.turn_deg) == ('the "ring" \\ é', "ceiling", 12.5)
     assert np.array_equal(array.positions, RING.positions)
+
+
+def test_a_saved_array_stays_with_its_device():
+    first, second = (
+        save_own(replace(RING, turn_deg=turn), name, Hardware()) for turn, name in [(1, "A (hw:1,0)"), (2, "B")]
+    )
+    save_own(replace(RING, turn_deg=3), None, Hardware())
+    first.with_name("broken.toml").write_text("[")
+    assert (own_for("A (hw:4,0)"), own_for("B"), own_for("C")) == (first, second, None)
+    assert [load_array(name).turn_deg for name in ("ring", "ring-2")] == [3, 2]
+    assert "turn = 1" in first.with_suffix(".previous").read_text()
 
 
 def test_presets_state_their_source_and_fit_their_device():

@@ -49,6 +49,22 @@ def test_voices_from_the_wrong_places_change_nothing(array, front_deg, left_deg,
         orient(array, talker(array, front_deg), talker(array, left_deg), RATE_HZ)
 
 
+@pytest.mark.parametrize("shift", [0, 1, 2, 4])
+def test_an_upright_ring_whose_channels_are_shifted_is_rolled_level(shift):
+    upright = replace(RING, mounting="upright")
+    front, left, later = (np.roll(talker(upright, azimuth_deg), shift, axis=1) for azimuth_deg in (90, 165, 40))
+    reports = between(locate(later, RATE_HZ, orient(upright, front, left, RATE_HZ).array), 0.6)
+    assert share_right(reports, [40]) > 0.8
+    assert abs(reports[-1].sources[0].elevation) < 12
+
+
+def test_the_order_is_mended_beside_a_dead_microphone():
+    front, left, later = (talker(RING, a)[:, [0, 2, 1, 3, 4, 5]] * np.float32([1, 1, 1, 1, 1, 0]) for a in (0, 90, 250))
+    result = orient(RING, front, left, RATE_HZ)
+    assert "Channel 5 is dead" in result.changes[0]
+    assert share_right(between(locate(later, RATE_HZ, result.array), 0.6), [250]) > 0.8
+
+
 def test_silence_is_too_little():
     with pytest.raises(RtdoaError, match="left is too little"):
         orient(RING, talker(RING, 0), np.zeros((RATE_HZ, 6), np.float32), RATE_HZ)

@@ -1,6 +1,7 @@
 """Real Qt, offscreen; and real PortAudio wherever `card` is used."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
 
 from rtdoa import load_array
 from rtdoa.arrays.calibration import active_calibration
-from rtdoa.arrays.files import write_array_file
+from rtdoa.arrays.catalogue import save_own
+from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.audio.devices import choose_input
 from rtdoa.calibrate import orient
 from rtdoa.calibrate.signal import cycle
@@ -240,6 +242,17 @@ def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until,
     step.close()
     card.play(usb_talker(20, 6))
     until(lambda: shows(window, 180))
+
+
+def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card, window, until):
+    for turn_deg in (135, 20):
+        save_own(replace(USB, name="Mine", turn_deg=turn_deg), soundcard.NAME, Hardware())
+        window.desk.open_any()
+        until(lambda t=turn_deg: window.desk.live and window.desk.live.setup.array.turn_deg == t)
+        window.desk.mount("flat", 10)
+        window.desk.open_any()
+        until(lambda: window.desk.live)
+        assert window.desk.live.setup.array.turn_deg == 10
 
 
 def test_the_window_sends_what_it_replays(window, until, tmp_path):

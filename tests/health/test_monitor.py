@@ -67,12 +67,35 @@ def test_any_chunking_finds_a_fault_at_the_same_moment(cuts):
     assert [report.left_out for report in chunked] == [report.left_out for report in whole]
 
 
+def test_microphones_that_start_late_are_taken_back_even_on_a_large_array():
+    array = MicArray.from_positions(layouts.ring(4, 0.5))
+    audio = talker(array, 65, 4)
+    audio[:4000, :2] = 0
+    assert {report.left_out for report in between(locate(audio, RATE_HZ, array), 1.5)} == {()}
+
+
+@pytest.mark.parametrize(
+    ("array", "azimuth_deg", "snr_db"), [(SQUARE, 0, 200), (SQUARE, 45, 200), (RING, 0, 200), (LINE, 90, 60)]
+)
+def test_a_clean_simulations_symmetry_is_no_fault(array, azimuth_deg, snr_db):
+    localizer = Localizer(Setup(array), RATE_HZ)
+    reports = localizer.process(scene(array, Emitter(sound("speech", 3), azimuth_deg), room=None, snr_db=snr_db))
+    assert (str(localizer.health), {report.left_out for report in reports}) == ("", {()})
+
+
+def test_a_low_tone_is_not_clipping():
+    localizer, time_s = Localizer(Setup(SQUARE), 48_000), np.arange(96_000)[:, None] / 48_000
+    localizer.process(np.round(1e4 * np.sin(2 * np.pi * 101 * time_s + [0, 0.03, 0.06, 0.04])))
+    assert str(localizer.health) == ""
+
+
 def test_bearings_that_may_be_wrong_are_not_confident():
     tee = MicArray.from_positions([[-0.05, 0], [0, 0.05], [0, 0], [0.05, 0]])  # without its stem, it is a line
     square = talker(SQUARE, 65, 5)
     for array, audio in [
         (RING, talker(RING, 65, 5)[:, [1, 0, 2, 3, 4, 5]]),
         (SQUARE, np.c_[np.roll(square.sum(axis=1), 400), square]),
+        (RING, damaged(talker(RING, 65, 5), "dead")[:, [0, 1, 3, 2, 4, 5]]),
         (tee, damaged(talker(tee, 300, 5), "dead")),
         (LINE, talker(LINE, 40, 5)[:, [0] * 4]),
     ]:

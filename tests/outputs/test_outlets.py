@@ -69,6 +69,8 @@ def test_odas_waits_for_its_listener_keeps_the_layout_and_reconnects():
         client.put([Report(9.0, [LEFT])])
         with listener(port) as server, server.accept()[0] as connection, connection.makefile() as stream:
             wait_until(lambda: client.connected)
+            client.put([])  # as a replay does between reports
+            time.sleep(0.1)
             client.put([Report(0.048, [LEFT, RAISED])])
             assert stream.read(6 * len(TRACKED)) == "".join(TRACKED.replace(": 6,", f": {hop},") for hop in range(1, 7))
         wait_until(lambda: client.put([Report(1.0, [])]) or not client.connected)
