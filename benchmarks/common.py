@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +12,34 @@ import soxr
 from scipy.signal import fftconvolve
 
 from rtdoa import MicArray
-from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.arrays import layouts
+from rtdoa.dsp.angles import wrap_deg
 from rtdoa.simulate import sounds
+from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter, render
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-RATE_HZ = 16_000
+RATE_HZ, SCENE_S = 16_000, 20
 
 
 def ring(count, radius_m):
-    return MicArray.from_positions(radius_m * unit_vectors(np.arange(count) * 360 / count))
+    return MicArray.from_positions(layouts.ring(count, radius_m))
 
 
 def line(count, spacing_m):
-    return MicArray.from_positions(np.outer(np.arange(count), [spacing_m, 0, 0]))
+    return MicArray.from_positions(layouts.line(count, spacing_m))
+
+
+def busy_scene(array, rate_hz, talkers=3):
+    rng = np.random.default_rng(len(array))
+    emitters = [Emitter(sounds.speech(SCENE_S * rate_hz, rate_hz, rng), 20 + 95 * k) for k in range(talkers)]
+    return render(array.room_positions, emitters, rate_hz=rate_hz, room=Room())
 
 
 def print_table(title, headings, rows):
     """As Markdown, ready for the docs."""
     print(f"\n{title}\n")
-    for row in [headings, ["---"] * len(headings), *rows]:
+    for row in chain([headings, ["---"] * len(headings)], rows):
         print(
             "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
             flush=True,

@@ -1,95 +1,138 @@
-"""CPU and memory through the command, the library and live blocks, beside pyroomacoustics in the same run."""
+"""The default mode's CPU, latency, start-up and memory, through the command, beside pyroomacoustics in the same run."""
 
+import argparse
+import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
+from datetime import datetime
 
 import numpy as np
 import pyroomacoustics as pra
-import soundfile
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import print_table, ring
-from rtdoa import Localizer, Setup
-from rtdoa.arrays.files import write_array_file
-from rtdoa.simulate import sounds
-from rtdoa.simulate.room import Room
-from rtdoa.simulate.scene import Emitter, render
+from benchmarks.common import SCENE_S, print_table
+from benchmarks.processes import bench, cost, cpu_s, megabytes, start
+from rtdoa.sessions.recording import Recording
 
-SECONDS = 20
-PEAK_MEMORY = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
-
-
-def busy_scene(array, rate_hz, talkers=3):
-    rng = np.random.default_rng(len(array))
-    emitters = [Emitter(sounds.speech(SECONDS * rate_hz, rate_hz, rng), 20 + 95 * k) for k in range(talkers)]
-    return render(array.room_positions, emitters, rate_hz=rate_hz, room=Room())
+SETTLING_S, LIVE_S = 10, 40
+UNTIL_PAINTED = """
+import os, rtdoa.cli
+os.environ.update(rtdoa.cli.ONE_THREAD)
+import rtdoa.gui.polar
+rtdoa.gui.polar.PolarPlot.paint_over = lambda *_: (print(flush=True), os._exit(0))
+rtdoa.cli.main()
+"""
 
 
-def library_percent(setup, audio, rate_hz, block):
-    localizer, start_s = Localizer(setup, rate_hz), time.process_time()
-    for at in range(0, len(audio), block):
-        localizer.process(audio[at : at + block])
-    return 100 * (time.process_time() - start_s) / SECONDS
+def locate_percent(b):
+    short, long = (
+        [cost("locate", b.wav(seconds), *b.options, "--json").cpu_s for _ in range(3)] for seconds in (2, 122)
+    )
+    return 100 * (np.median(long) - np.median(short)) / 120
 
 
-def command(array, audio, rate_hz, repeats):
-    """Wall seconds, CPU seconds and peak megabytes of `rtdoa locate --json`."""
-    with tempfile.TemporaryDirectory() as folder:
-        write_array_file(Path(folder, "a.toml"), array)
-        with soundfile.SoundFile(Path(folder, "a.wav"), "w", rate_hz, len(array)) as file:
-            for _ in range(repeats):
-                file.write(audio)
-        words = [
-            sys.executable,
-            "-c",
-            f"{PEAK_MEMORY}; from rtdoa.cli import main; main()",
-            "locate",
-            "a.wav",
-            "--array",
-            "a.toml",
-            "--json",
-        ]
-        before = os.times()
-        status = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True).stderr
-        spent = np.subtract(os.times(), before)
-        return spent[4], spent[2] + spent[3], int(status.split("VmHWM:")[1].split()[0]) // 1024
+def live(b):
+    """Percent of a core, the latency's 99th percentile in ms, and megabytes."""
+    with b.playing() as (options, environment):
+        process, delays_s, spent_s = start("live", "--json", *options, env=environment), [], []
+        for line in process.stdout:
+            report = json.loads(line)
+            delays_s.append(time.time() - datetime.fromisoformat(report["wall_time"]).timestamp())
+            if report["time"] > SETTLING_S + LIVE_S * len(spent_s):
+                spent_s.append(cpu_s(process.pid))
+            if len(spent_s) == 2:
+                break
+        peak = megabytes(process.pid, "VmHWM")
+        process.terminate()
+        process.wait()
+    return 100 * (spent_s[1] - spent_s[0]) / LIVE_S, 1000 * np.quantile(delays_s, 0.99), round(peak)
 
 
-def peer_percent(array, audio, rate_hz):
+def peer_percent(b):
     """NormMUSIC on a quarter of a second, at our 20.8 reports a second, with its transform left out."""
-    size = 512 * rate_hz // 16_000
-    spectra = pra.transform.stft.analysis(audio[: rate_hz // 4], size, size // 2).transpose(2, 1, 0)
-    peer, start_s = pra.doa.algorithms["NormMUSIC"](array.positions[:, :2].T, rate_hz, size), time.process_time()
-    for _ in range(5):
+    size = 512 * b.rate_hz // 16_000
+    spectra = pra.transform.stft.analysis(b.samples[: b.rate_hz // 4] / 2**15, size, size // 2).transpose(2, 1, 0)
+    peer, start_s = pra.doa.algorithms["NormMUSIC"](b.array.positions[:, :2].T, b.rate_hz, size), time.process_time()
+    for _ in range(9):
         peer.locate_sources(spectra, num_src=3, freq_range=[300, 4000])
-    return 100 * 20.8 * (time.process_time() - start_s) / 5
+    return 100 * 20.8 * (time.process_time() - start_s) / 9
 
 
-def main():
-    rows = []
-    for count, radius_m, rate_hz in [(4, 0.035, 16_000), (7, 0.043, 48_000), (16, 0.09, 48_000), (32, 0.12, 96_000)]:
-        array = ring(count, radius_m)
-        audio, repeats = busy_scene(array, rate_hz), 30 if count < 16 else 6
-        short, long = command(array, audio[:rate_hz], rate_hz, 1), command(array, audio, rate_hz, repeats)
-        rows.append(
-            [
-                f"{count} at {rate_hz // 1000} kHz",
-                100 * (long[1] - short[1]) / (repeats * SECONDS - 1),
-                *(library_percent(Setup(array), audio, rate_hz, block) for block in (len(audio), rate_hz * 48 // 1000)),
-                *(library_percent(Setup(array, mode), audio, rate_hz, len(audio)) for mode in ("tone", "srp", "music")),
-                peer_percent(array, audio, rate_hz),
-                short[0],
-                f"{short[2]} / {long[2]}",
-            ]
-        )
-    headings = ["Microphones", "`locate`", "Library", "Live blocks", "`tone`", "`srp`", "`music`", "pyroomacoustics"]
-    print_table("Percent of one core", [*headings, "1 s file (s)", "MB, short / long file"], rows)
+def cpu_rows():
+    for count, rate_hz in [
+        (4, 16_000),
+        (4, 48_000),
+        (8, 16_000),
+        (8, 48_000),
+        (16, 16_000),
+        (16, 48_000),
+        (32, 48_000),
+    ]:
+        with bench(count, rate_hz) as b:
+            files, (heard, latency_ms, peak) = locate_percent(b), live(b)
+            yield [f"{count} at {rate_hz // 1000} kHz", files, heard, heard / files, peer_percent(b), latency_ms, peak]
+
+
+def start_up_rows(b):
+    def median_s(*words, **options):
+        return np.median([cost(*words, **options).first_line_s for _ in range(7)])
+
+    yield ["`rtdoa --help` (s)", median_s("--help")]
+    yield ["First report of `locate` (s)", median_s("locate", b.wav(20), *b.options, "--json")]
+    for words in ([], ["demo"]):
+        yield [
+            f"`{' '.join(['rtdoa', *words])}`, until painted (s)",
+            median_s(*words, command=[sys.executable, "-c", UNTIL_PAINTED]),
+        ]
+
+
+def many_files_row(b):
+    spent = cost("locate", *[b.wav(122)] * 16, *b.options, "--json")
+    return [f"Cores that `locate` keeps busy on 16 files, of {os.cpu_count()}", spent.cpu_s / spent.wall_s]
+
+
+def memory_row(b, hours):
+    piped = ["locate", "-", *b.options, "--json", "--rate", b.rate_hz, "--channels", len(b.array), "--bits", 16]
+    short, long = (cost(*piped, fed=(b.samples.tobytes(), round(seconds / SCENE_S))) for seconds in (60, 3600 * hours))
+    return [
+        f"Peak memory of `locate`, 1 minute / {hours:g} hours (MB)",
+        f"{short.megabytes:.0f} / {long.megabytes:.0f}",
+    ]
+
+
+def full_load_row():
+    with bench(32, 48_000) as b, b.playing() as (options, environment):
+        spent = cost("live", *options, "--record", b.folder / "s", "--duration", 60, env=environment)
+        session = Recording.of_session(b.folder / "s")
+        drops = len(session.gaps) + sum(bool(report.gap) for reports in session.reports() for report in reports)
+    what = "A minute of 32 microphones at 48 kHz, with window and recording"
+    return [what, f"{spent.cpu_s / spent.wall_s:.2f} cores, {drops} drops"]
+
+
+def main(parts, hours):
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    if "cpu" in parts:
+        headings = [
+            "Microphones",
+            "`locate`",
+            "`live --json`",
+            "Live / `locate`",
+            "pyroomacoustics",
+            "Latency (ms)",
+            "MB",
+        ]
+        print_table("Percent of one core", headings, cpu_rows())
+    if "rest" in parts:
+        with bench(4, 16_000) as b:
+            rows = [*start_up_rows(b), many_files_row(b), memory_row(b, hours), full_load_row()]
+        print_table("With 4 microphones at 16 kHz, unless it says otherwise", ["What", "Figure"], rows)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["cpu", "rest"])
+    parser.add_argument("--hours", type=float, default=10, help="of audio, for the memory")
+    arguments = parser.parse_args()
     with threadpool_limits(1):
-        main()
+        main([arguments.only] if arguments.only else ["cpu", "rest"], arguments.hours)

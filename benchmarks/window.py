@@ -11,8 +11,7 @@ import soundfile
 from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import RATE_HZ, print_table
-from benchmarks.speed import busy_scene
+from benchmarks.common import RATE_HZ, busy_scene, print_table
 from rtdoa import Setup, Source, load_array, locate
 from rtdoa.audio.feed import SimulatedFeed
 from rtdoa.engine.live import LiveEngine
