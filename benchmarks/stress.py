@@ -10,6 +10,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+from PySide6.QtCore import qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
@@ -81,6 +82,7 @@ def rounds(count, folder):
     card = SoundCard(folder)
     os.environ.update(card.environment, XDG_CONFIG_HOME=str(folder), XDG_DATA_HOME=str(folder))
     card.plug_in()
+    qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every layout
     _application, window, modes = QApplication([]), MainWindow(Desk(Preferences(recordings=str(folder)))), cycle(MODES)
     desk = window.desk
     window.show()

@@ -14,7 +14,9 @@ from rtdoa.dsp.frames import HOP_S
 from rtdoa.dsp.odds import sigmoid
 from rtdoa.report import Source
 
-HOPS_PER_WINDOW, HOPS_PER_UPDATE = 3, 4
+HOPS_PER_WINDOW = 3
+HOPS_PER_UPDATE, SETTLED_HOPS_PER_UPDATE = 4, 16  # updates are most of the cost, and a settled beam changes little
+SETTLING_HOPS, MOVED_DEG = 90, 5.0
 BAND_HZ = (60, 8000)
 MOST_MICROPHONES = 8  # cost grows with the cube of this
 MEMORY_S, RIVAL_MEMORY_S = 3.0, 4.0
@@ -34,7 +36,7 @@ class Beamformer:
 
     def __init__(self, array: MicArray, rate_hz: int) -> None:
         self._array, self._used = array, spread_out(array.positions, MOST_MICROPHONES)
-        self.hop = round(HOP_S * rate_hz)
+        self.hop = fft.fast_length_from(round(HOP_S * rate_hz))
         length = HOPS_PER_WINDOW * self.hop
         self.delay = length - self.hop
         self._window = np.sqrt(np.hanning(length + 1)[:-1] * 2 / HOPS_PER_WINDOW).astype(np.float32)
@@ -51,16 +53,18 @@ class Beamformer:
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
         self._evidence = np.zeros((2, len(frequencies_hz)), np.float32)
         self._rivals: dict[int, tuple[Source, int]] = {}
-        self._hops, self._target = 0, Source(0, 0, None, 0)
+        self._hops, self._unsettled_at, self._target = 0, 0, Source(0, 0, None, 0)
 
     def process(self, audio: np.ndarray, target: Source, sources: Sequence[Source]) -> np.ndarray:
         """Takes (samples, channels), and gives as many whole hops as it can. `sources` are all that sound now."""
         channels = np.take(self._array.channels, self._used)
         self._input = np.concatenate([self._input, audio[:, channels]], dtype=np.float32)
+        if any(source.id not in self._rivals for source in sources):
+            self._unsettled_at = self._hops
         self._rivals |= {source.id: (source, self._hops) for source in sources}
         sounds = [np.zeros(0, np.float32)]
         while len(self._input) >= len(self._window):
-            if self._hops % HOPS_PER_UPDATE == 0:
+            if self._hops == 0 or len(self._frames) >= self._hops_per_update(target):
                 self._update(target)
             spectrum = fft.rfft(self._input[: len(self._window)] * self._window[:, None], axis=0)
             heard = np.zeros(len(spectrum), np.complex64)
@@ -70,6 +74,11 @@ class Beamformer:
             self._output = np.r_[self._output[self.hop :], np.zeros(self.hop, np.float32)]
             self._input, self._hops = self._input[self.hop :], self._hops + 1
         return np.concatenate(sounds)
+
+    def _hops_per_update(self, target: Source) -> int:
+        if abs(wrap_deg(target.azimuth - self._target.azimuth)) > MOVED_DEG:
+            self._unsettled_at = self._hops
+        return HOPS_PER_UPDATE if self._hops - self._unsettled_at < SETTLING_HOPS else SETTLED_HOPS_PER_UPDATE
 
     def _filter(self, bins: np.ndarray) -> np.ndarray:
         """Learns from one frame, (F, M), and gives the weights to sum it with."""

@@ -42,9 +42,9 @@ class DirectionGrid:
         steps, found = np.nonzero((local_maxima(cells, circular=True) & (cells > least))[:, : self.reported_cells])
         return steps, found
 
-    def directions(self, offset_deg: float = 0.0) -> np.ndarray:
+    def directions(self, rings_deg: np.ndarray, offset_deg: float = 0.0) -> np.ndarray:
         """Unit vectors (rings * CELLS, 3), with the back of a line folded onto its front."""
-        return unit_vectors(self.array.fold_deg(self.azimuths_deg + offset_deg), self.rings_deg[:, None]).reshape(-1, 3)
+        return unit_vectors(self.array.fold_deg(self.azimuths_deg + offset_deg), rings_deg[:, None]).reshape(-1, 3)
 
     def elevation_deg(self, profile: list[float]) -> float | None:
         """Where a response over the rings peaks."""

@@ -13,7 +13,7 @@ from rtdoa.audio.ring import Ring
 from rtdoa.simulate.demo import DEVICE_NAME, RATE_HZ, DemoScene
 
 BLOCK_S = 0.016
-RING_S = 5  # longer than any reader is kept waiting, and than a sound server's backlog
+RING_S = 4  # longer than any reader is kept waiting, and than a sound server's backlog
 
 
 class Feed(ABC):

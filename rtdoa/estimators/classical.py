@@ -90,7 +90,7 @@ class MusicEstimator(SteeredEstimator):
         usable = np.flatnonzero(self._framer.usable)
         above_hum = usable[GRID_HZ[usable] >= min(500, GRID_HZ[usable].mean())]
         self._bins = above_hum[:: max(1, len(above_hum) // self.BINS)]
-        steering = grid.array.steering(self._framer.frequencies_hz[self._bins], grid.directions())
+        steering = grid.array.steering(self._framer.frequencies_hz[self._bins], grid.directions(grid.rings_deg))
         self._steering = (steering / np.linalg.norm(steering, axis=2, keepdims=True)).conj()
         self._covariance = np.zeros((len(self._bins), len(grid.array), len(grid.array)), complex)
 
