@@ -15,9 +15,9 @@ from benchmarks.processes import bench, cost
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
-from rtdoa.localizer import MODES
 from rtdoa.sessions.format import StoredReport
 from rtdoa.sessions.writer import SessionWriter
+from rtdoa.settings import MODES
 
 SIZES_S, RATES_HZ = (20, 200), (16_000, 44_100, 48_000)
 

@@ -19,8 +19,8 @@ from benchmarks.processes import bench, cpu_s, megabytes, start
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
-from rtdoa.localizer import MODES
 from rtdoa.sessions.recording import Recording
+from rtdoa.settings import MODES
 from tests.soundcard import NAME, SoundCard
 
 HANG_S = 20

@@ -11,7 +11,7 @@ from .estimators.narrowband import NarrowbandLocalizer as NarrowbandLocalizer
 from .estimators.narrowband import NarrowbandResult as NarrowbandResult
 from .health.findings import Finding as Finding
 from .localizer import Localizer as Localizer
-from .localizer import Setup as Setup
 from .report import SPECTRUM_AZIMUTHS_DEG as SPECTRUM_AZIMUTHS_DEG
 from .report import Report as Report
 from .report import Source as Source
+from .settings import Setup as Setup

@@ -19,9 +19,10 @@ from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Band
-from rtdoa.localizer import Localizer, Mode, Setup
+from rtdoa.localizer import Localizer
 from rtdoa.report import Report
 from rtdoa.sessions.recording import Recording
+from rtdoa.settings import Mode, Setup
 
 ArrayChoice = MicArray | str | Path | ArrayLike
 
@@ -106,5 +107,6 @@ def listen(
     chosen = choose_input(device, described)
     setup = Setup(given or chosen.array_file.array(), mode, sensitivity, band_hz)
     setup = replace(setup, calibration=choose_calibration(calibration, setup.array, chosen.device.name))
-    for reports in LiveEngine(Capture(chosen), setup, duration_s).run():
-        yield from reports
+    with threadpool_limits(1):  # or idle BLAS threads would spin against the audio thread
+        for reports in LiveEngine(Capture(chosen), setup, duration_s).run():
+            yield from reports

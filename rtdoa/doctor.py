@@ -14,7 +14,7 @@ from rtdoa.health.dropouts import holes_s
 from rtdoa.health.findings import Finding
 from rtdoa.health.monitor import Monitor
 from rtdoa.health.screen import refuse_broken
-from rtdoa.localizer import Setup
+from rtdoa.settings import Setup
 
 LASTING_S, LASTING_SHARE = 3.0, 0.2  # a fault that passes sooner than either was a knock, or a device starting
 LEAST_JUDGED = 3

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from rtdoa import SPECTRUM_AZIMUTHS_DEG, Localizer, MicArray, RtdoaError, Setup, load_array, locate
 from rtdoa.arrays.catalogue import presets
 from rtdoa.dsp.angles import rotation_about_z
-from rtdoa.localizer import MODES
 from rtdoa.outputs.lines import JsonWriter
+from rtdoa.settings import MODES
 from rtdoa.simulate.scene import Emitter
 from tests.helpers import LINE, RATE_HZ, RING, SOLID, assert_same, between, lines, scene, share_right, sound, talker
 

@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -41,6 +42,8 @@ class Prompt:
 def turntable(command: str) -> Turner:
     """Runs `command`, without a shell. The azimuth replaces {azimuth}, or is added as a last argument."""
     try:
+        if sys.platform == "win32":  # there a backslash is part of a path, not an escape
+            command = command.replace("\\", "\\\\")
         words = shlex.split(command if "{azimuth}" in command else f"{command} {{azimuth}}")
     except ValueError as error:
         raise RtdoaError(f"The turntable command cannot be read: {error}.") from None

@@ -19,8 +19,8 @@ from rtdoa.audio.files import writing
 from rtdoa.calibrate.direct_path import DirectPath, measure
 from rtdoa.calibrate.fit import MIN_TAKES, Progress, fit_calibration
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Setup
 from rtdoa.sessions.recording import Recording
+from rtdoa.settings import Setup
 
 FORMAT_VERSION = 1
 PLAN_FILE, FITTED_FILE = "run.json", "fitted"

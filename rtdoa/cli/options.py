@@ -16,8 +16,8 @@ from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio.files import Pcm
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Mode, Setup
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.settings import Mode, Setup
 
 ArrayOption = Annotated[
     str | None,

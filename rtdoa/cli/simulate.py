@@ -16,7 +16,7 @@ from rtdoa.audio.files import writing
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Setup
+from rtdoa.settings import Setup
 from rtdoa.simulate import sounds
 from rtdoa.simulate.demo import ARRAY
 from rtdoa.simulate.room import Room

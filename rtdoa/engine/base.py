@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rtdoa.engine.history import History
 from rtdoa.engine.listener import Listener
 from rtdoa.engine.meter import Meter
-from rtdoa.localizer import Setup
 from rtdoa.outputs.outlet import Outlet
+from rtdoa.settings import Setup
 
 
 class Engine(ABC):

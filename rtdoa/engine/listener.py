@@ -6,8 +6,8 @@ from rtdoa.arrays.beamformer import Beamformer
 from rtdoa.arrays.geometry import FEWEST_WORKING
 from rtdoa.audio.speaker import Speaker
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Setup
 from rtdoa.report import Report, Source
+from rtdoa.settings import Setup
 
 CEILING = 0.5
 MOST_GAIN = 30.0  # raw microphones are very quiet

@@ -16,9 +16,10 @@ from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
 from rtdoa.health import findings
-from rtdoa.localizer import Localizer, Setup
+from rtdoa.localizer import Localizer
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.report import Report
+from rtdoa.settings import Setup
 
 MOST_BEHIND_S = 1.0
 KEPT_REPORTS = 4000

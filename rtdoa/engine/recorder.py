@@ -8,10 +8,10 @@ import numpy as np
 
 from rtdoa.audio.feed import Feed
 from rtdoa.audio.ring import Reader
-from rtdoa.localizer import Setup
 from rtdoa.report import Report
 from rtdoa.sessions.format import Change, Event, Marker, StoredReport
 from rtdoa.sessions.writer import SessionWriter
+from rtdoa.settings import Setup
 
 WRITE_EVERY_S = 0.1
 MOST_WAITING_BYTES = 1 << 28  # held for a stalled disk, before audio is lost

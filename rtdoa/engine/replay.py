@@ -13,8 +13,8 @@ from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.errors import RtdoaError
 from rtdoa.health.state import Health
-from rtdoa.localizer import Setup
 from rtdoa.sessions.recording import Recording
+from rtdoa.settings import Setup
 
 READ_BLOCKS = 16
 

@@ -10,20 +10,18 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name, save_own
+from rtdoa.arrays.catalogue import load_array, save_own
 from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio import devices
-from rtdoa.audio.capture import Capture
-from rtdoa.audio.feed import demo_feed
 from rtdoa.engine.base import Engine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.engine.recorder import Recorder
 from rtdoa.engine.replay import Player
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.jobs import Jobs
+from rtdoa.gui.opener import Opener
 from rtdoa.gui.preferences import Preferences
-from rtdoa.localizer import Setup
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.sessions import format
 from rtdoa.sessions.recording import Recording, is_session
@@ -43,9 +41,8 @@ class Desk(QObject):
         self.engine: Engine | None = None
         self.scene: demo.DemoScene | None = None
         self.input: str | None = None  # the device that was last asked for, even if it could not be opened
-        self.inputs: list[str] = []
+        self.opener = Opener(preferences)
         self.last_session: Path | None = None
-        self._hardware = Hardware()  # of the array file in use
         self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
         self.jobs.failed.connect(self.told)
         self.jobs.failed.connect(self.changed)
@@ -66,7 +63,7 @@ class Desk(QObject):
         """An engine that the command line made and started."""
         self._open = engine
         self._show(engine, scene, "")
-        self.jobs.run(self._list_inputs, lambda _: self.changed.emit())
+        self.jobs.run(self.opener.list_inputs, lambda _: self.changed.emit())
 
     def open_any(self) -> None:
         """The array that was last used or can be recognised, and otherwise the demo."""
@@ -75,20 +72,20 @@ class Desk(QObject):
             reason = ""
             for name in dict.fromkeys([self.preferences.device, None]):
                 try:
-                    return self._device(name or devices.choose_input(None, None).device.name), None, ""
+                    return self.opener.device(name or devices.choose_input(None, None).device.name), None, ""
                 except RtdoaError as error:
                     reason = str(error).split(". ")[0].split("? ")[0].rstrip(".")
             advice = f"This is the simulated demo ({reason}). Plug an array in, and choose it under Input."
-            return *self._demo(None), advice
+            return *self.opener.demo(None), advice
 
         self._switch(first)
 
     def open_input(self, name: str, array: str | None = None) -> None:
         self.input = name
         if name == demo.DEVICE_NAME:
-            self._switch(lambda: (*self._demo(array), ""))
+            self._switch(lambda: (*self.opener.demo(array), ""))
         else:
-            self._switch(lambda: (self._device(name, array), None, ""))
+            self._switch(lambda: (self.opener.device(name, array), None, ""))
 
     def open_path(self, path: Path, array: str | None = None) -> None:
         """A session (its folder, or any file in it) or an audio file. If it fails, what is running goes on."""
@@ -106,7 +103,7 @@ class Desk(QObject):
         def opened() -> Player:
             if session is not None:
                 return Player(Recording.of_session(session))
-            return Player(Recording.of_files([path], self._setup(load_array(str(array)), None)))
+            return Player(Recording.of_files([path], self.opener.setup(load_array(str(array)), None)))
 
         def show(player: Player) -> None:
             ending = player.recording.ending
@@ -127,7 +124,7 @@ class Desk(QObject):
     def keep_array(self, array: MicArray) -> None:
         """Saves it as one of the user's, for this input, and uses it."""
         device = None if self.input == demo.DEVICE_NAME else self.input
-        hardware = self._hardware if device else Hardware()
+        hardware = self.opener.hardware if device else Hardware()
         self.jobs.run(lambda: save_own(array, device, hardware), lambda path: self.choose_array(str(path)))
 
     def configure(self, **changes: Any) -> None:
@@ -153,7 +150,7 @@ class Desk(QObject):
             self.told.emit(str(error))
         else:
             if self.live and not self.scene:
-                self.preferences.mountings[_mounting_key(self.live.name, self.live.setup.array)] = mounting, turn_deg
+                self.opener.remember_mounting(self.live.name, self.live.setup.array)
 
     def choose_calibration(self, choice: str) -> None:
         if (engine := self.engine) is None:
@@ -194,7 +191,7 @@ class Desk(QObject):
             self._close()
             with suppress(RtdoaError):
                 devices.rescan()
-            self._list_inputs()
+            self.opener.list_inputs()
             made = make()
             self._open = made[0]
             return made
@@ -215,50 +212,3 @@ class Desk(QObject):
         if self._open:
             self._open.close()
             self._open = None
-
-    def _list_inputs(self) -> None:
-        with suppress(RtdoaError):
-            self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
-
-    def _setup(self, array: MicArray, device: str | None) -> Setup:
-        p = self.preferences
-        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device))
-
-    def _device(self, name: str, array: str | None = None) -> LiveEngine:
-        key, picked = product_name(name), array is not None
-        own, seen = own_for(name), self.preferences.own_seen
-        if own and seen.get(key) != own.stat().st_mtime_ns:  # `rtdoa orient` has saved one since the window last chose
-            array, picked, seen[key] = array or str(own), True, own.stat().st_mtime_ns
-        array = array or self.preferences.arrays.get(key)
-        listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
-        try:
-            chosen = devices.choose_input(listed, describe_array(array) if array else None)
-        except RtdoaError as error:
-            raise RtdoaError(
-                str(error).replace(
-                    "give --array a preset or an array file", "choose one under Array, or draw it in Array > Edit"
-                )
-            ) from None
-        microphones, self._hardware = chosen.array_file.array(), chosen.array_file.device
-        as_filed = microphones.mounting, microphones.turn_deg
-        if picked:  # choosing an array anew means the array as its file has it
-            self.preferences.mountings.pop(_mounting_key(name, microphones), None)
-        mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
-        engine = LiveEngine(
-            Capture(chosen), self._setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name)
-        )
-        engine.start()
-        self.preferences.device = name
-        if array:
-            self.preferences.arrays[key] = array
-        return engine
-
-    def _demo(self, array: str | None) -> tuple[LiveEngine, demo.DemoScene]:
-        scene = demo.DemoScene(load_array(array) if array else demo.ARRAY)
-        engine = LiveEngine(demo_feed(scene), self._setup(scene.array, demo.DEVICE_NAME))
-        engine.start()
-        return engine, scene
-
-
-def _mounting_key(device: str, array: MicArray) -> str:
-    return f"{array.name} on {product_name(device)}"

@@ -12,8 +12,8 @@ from rtdoa.gui.polar import TRAIL_S, PolarPlot
 from rtdoa.gui.table import SourceTable
 from rtdoa.gui.theme import Theme
 from rtdoa.gui.tone_panel import TonePanel
-from rtdoa.localizer import Setup
 from rtdoa.report import Report
+from rtdoa.settings import Setup
 
 
 class Instrument(QWidget):

@@ -58,7 +58,7 @@ class Pickers(QWidget):
     def refresh(self) -> None:
         desk, engine = self._desk, self._desk.engine
         setup = engine.setup if engine else None
-        inputs = {name: name for name in [DEVICE_NAME, *desk.inputs]} | {"Look for devices again": RESCAN}
+        inputs = {name: name for name in [DEVICE_NAME, *desk.opener.inputs]} | {"Look for devices again": RESCAN}
         _fill(self.input, inputs, engine.name if engine else desk.input or "Choose…")
         _fill(self.array, array_choices(desk), setup.array.name if setup else "Choose…")
         _fill(self.mode, {mode: mode for mode in MODE_TIPS}, setup.mode if setup else desk.preferences.mode)

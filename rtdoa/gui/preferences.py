@@ -8,7 +8,7 @@ import msgspec
 from rtdoa import storage
 from rtdoa.arrays.geometry import Mounting
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Mode
+from rtdoa.settings import Mode
 
 FORMAT_VERSION = 1
 

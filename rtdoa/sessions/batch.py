@@ -7,7 +7,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -66,6 +66,8 @@ def _spool(recording: Recording, spool: Path) -> None:
 def _unspool(
     recording: Recording, job: Future[None], spool: Path, tell: Callable[[str], None]
 ) -> Iterator[list[Report]]:
+    while not wait([job], 0.2).done:  # on Windows, a wait with no timeout cannot be interrupted
+        pass
     if isinstance(error := job.exception(), BrokenExecutor):
         raise RtdoaError(f"{recording.path}: the process that was to analyse it was ended, perhaps for lack of memory.")
     with spool.open("rb") as file, suppress(EOFError):

@@ -9,8 +9,8 @@ import numpy as np
 
 from rtdoa import storage
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Setup
 from rtdoa.report import Report, Source
+from rtdoa.settings import Setup
 
 FORMAT_VERSION = 1
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"

@@ -13,10 +13,11 @@ from rtdoa.audio.files import AudioFile, Pcm
 from rtdoa.audio.headerless import open_audio
 from rtdoa.errors import RtdoaError
 from rtdoa.health.findings import SILENT
-from rtdoa.localizer import Localizer, Setup
+from rtdoa.localizer import Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
 from rtdoa.sessions.format import Change, End, Event, Gap, Header, Marker, StoredReport
+from rtdoa.settings import Setup
 
 Analysis = Callable[[Callable[[str], None]], Iterator[list[Report]]]  # as `Recording.analyse`
 

@@ -11,9 +11,9 @@ import soundfile
 from rtdoa import storage
 from rtdoa.audio.files import create_audio
 from rtdoa.errors import RtdoaError
-from rtdoa.localizer import Setup
 from rtdoa.sessions import format
 from rtdoa.sessions.format import Change, End, Event, Gap, Header, StoredReport
+from rtdoa.settings import Setup
 
 SPARE_BYTES = 1 << 20  # kept free, so that the end can still be written
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rtdoa import Localizer, MicArray, Setup, locate
 from rtdoa.arrays import layouts
-from rtdoa.localizer import MODES
+from rtdoa.settings import MODES
 from rtdoa.simulate.scene import Emitter
 from tests.helpers import LINE, RATE_HZ, RING, assert_same, between, scene, share_right, sound, talker
 

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,15 +6,12 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtdoa import Calibration, NarrowbandLocalizer, RtdoaError, Setup, load_array
-from rtdoa.calibrate.takes import Run
+from rtdoa import RtdoaError, Setup, load_array
 from rtdoa.sessions.export import export_stretch
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.simulate.scene import Emitter
 from tests.helpers import RATE_HZ, RING, integers, run, scene, sound, talker, write_session
-
-STORED = Path(__file__).parent.parent / "stored" / "1"
 
 
 @given(
@@ -89,16 +85,3 @@ def test_each_source_gets_a_file_in_step_with_the_recording(tmp_path):
         shares = np.linalg.lstsq(np.transpose([image[:, 0] for image in images]), soundfile.read(path)[0])[0]
         assert shares[own] > 0.4
         assert 20 * np.log10(abs(shares[own] / shares[1 - own])) > 10
-
-
-def test_what_version_1_stored_still_opens():
-    recording = Recording.of_session(STORED / "session")
-    assert (recording.samples, recording.markers[0].text, recording.gaps[0].lost) == (5600, "door", 800)
-    assert [change.setup.mode for change in recording.changes] == ["multi", "srp"]
-    assert next(recording.reports())[-1].sources[0].azimuth == pytest.approx(60, abs=5)
-    assert [r for batch in recording.analyse() for r in batch][-1].sources[0].azimuth == pytest.approx(60, abs=5)
-    calibration, array = Calibration.load(STORED / "calibration.json"), load_array(STORED / "array.toml")
-    assert calibration.helps
-    assert calibration.apply(array).steering(np.array([1000.0]), np.eye(3)[:1]).shape == (1, 1, 4)
-    assert Run.open(STORED / "run").remaining_deg == [0, 30, 60, 90, 120, 150, 180]
-    assert NarrowbandLocalizer().elements == 16

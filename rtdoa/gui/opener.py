@@ -1,0 +1,74 @@
+"""Starts engines as the window remembers them: each device with its array and mounting."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from rtdoa.arrays.calibration import choose_calibration
+from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name
+from rtdoa.arrays.files import Hardware
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.audio import devices
+from rtdoa.audio.capture import Capture
+from rtdoa.audio.feed import demo_feed
+from rtdoa.engine.live import LiveEngine
+from rtdoa.errors import RtdoaError
+from rtdoa.gui.preferences import Preferences
+from rtdoa.settings import Setup
+from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
+
+
+class Opener:
+    def __init__(self, preferences: Preferences) -> None:
+        self.preferences = preferences
+        self.inputs: list[str] = []
+        self.hardware = Hardware()  # of the array file in use
+
+    def list_inputs(self) -> None:
+        with suppress(RtdoaError):
+            self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
+
+    def remember_mounting(self, device: str, array: MicArray) -> None:
+        self.preferences.mountings[_mounting_key(device, array)] = array.mounting, array.turn_deg
+
+    def setup(self, array: MicArray, device: str | None) -> Setup:
+        p = self.preferences
+        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device))
+
+    def device(self, name: str, array: str | None = None) -> LiveEngine:
+        key, picked = product_name(name), array is not None
+        own, seen = own_for(name), self.preferences.own_seen
+        if own and seen.get(key) != own.stat().st_mtime_ns:  # `rtdoa orient` has saved one since the window last chose
+            array, picked, seen[key] = array or str(own), True, own.stat().st_mtime_ns
+        array = array or self.preferences.arrays.get(key)
+        listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
+        try:
+            chosen = devices.choose_input(listed, describe_array(array) if array else None)
+        except RtdoaError as error:
+            raise RtdoaError(
+                str(error).replace(
+                    "give --array a preset or an array file", "choose one under Array, or draw it in Array > Edit"
+                )
+            ) from None
+        microphones, self.hardware = chosen.array_file.array(), chosen.array_file.device
+        as_filed = microphones.mounting, microphones.turn_deg
+        if picked:  # choosing an array anew means the array as its file has it
+            self.preferences.mountings.pop(_mounting_key(name, microphones), None)
+        mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
+        engine = LiveEngine(
+            Capture(chosen), self.setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name)
+        )
+        engine.start()
+        self.preferences.device = name
+        if array:
+            self.preferences.arrays[key] = array
+        return engine
+
+    def demo(self, array: str | None) -> tuple[LiveEngine, DemoScene]:
+        scene = DemoScene(load_array(array) if array else ARRAY)
+        engine = LiveEngine(demo_feed(scene), self.setup(scene.array, DEVICE_NAME))
+        engine.start()
+        return engine, scene
+
+
+def _mounting_key(device: str, array: MicArray) -> str:
+    return f"{array.name} on {product_name(device)}"
