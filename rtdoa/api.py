@@ -10,18 +10,19 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array
-from rtdoa.arrays.files import ArrayFile
+from rtdoa.arrays.files import ArrayFile, Hardware
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
 from rtdoa.audio.files import in_blocks
+from rtdoa.audio.pcm import Pcm
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Band
 from rtdoa.localizer import Localizer
 from rtdoa.report import Report
-from rtdoa.sessions.recording import Recording
+from rtdoa.sessions.recording import Recording, is_session
 from rtdoa.settings import Mode, Setup
 
 ArrayChoice = MicArray | str | Path | ArrayLike
@@ -34,6 +35,8 @@ def _array(choice: ArrayChoice) -> MicArray:
 
 
 def _samples(audio: ArrayLike, array: MicArray) -> np.ndarray:
+    if isinstance(audio, str | Path):
+        raise RtdoaError("This call takes samples. For a file, use locate_file, or read it with soundfile.")
     audio = np.asarray(audio)
     if audio.ndim != 2 or len(array) <= len(audio) <= 128 < audio.shape[1]:
         hint = " Transpose it." * (audio.ndim == 2)
@@ -53,9 +56,10 @@ def locate(
 ) -> list[Report]:
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
     microphones = _array(array)
+    samples = _samples(audio, microphones)
     setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
     with threadpool_limits(1):  # the matrices are small, so more threads only spin
-        return Localizer(setup, rate_hz).process(_samples(audio, microphones))
+        return Localizer(setup, rate_hz).process(samples)
 
 
 def locate_file(
@@ -67,10 +71,15 @@ def locate_file(
     band_hz: Band = None,
     calibration: CalibrationChoice = None,
 ) -> Iterator[Report]:
-    """Reports for an audio file of any length, in constant memory."""
+    """Reports for an audio file or a session of any length, in constant memory."""
+    hardware = describe_array(array).device if isinstance(array, str | Path) else Hardware()
     microphones = _array(array)
     setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
-    batches, blas = Recording.of_files([Path(path)], setup).analyse(), ThreadpoolController()
+    if is_session(path := Path(path)):
+        recording = Recording.of_session(path).changed(**vars(setup))
+    else:
+        recording = Recording.of_files([path], setup, Pcm.of(hardware))
+    batches, blas = recording.analyse(), ThreadpoolController()
     while True:
         with blas.limit(limits=1):  # but not while the caller's own code runs
             reports = next(batches, None)

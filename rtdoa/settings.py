@@ -29,6 +29,8 @@ class Setup:
     model: str | None = None  # the path of a network from `rtdoa train`, in place of the shipped one
 
     def __post_init__(self) -> None:
+        if not isinstance(self.array, MicArray):
+            raise RtdoaError(f"Setup takes a MicArray, from load_array or MicArray.from_positions, not {self.array!r}.")
         if self.mode not in MODES:
             raise RtdoaError(f"There is no mode {self.mode!r}. Choose from: {', '.join(MODES)}.")
         if not 0 <= self.sensitivity <= 1:

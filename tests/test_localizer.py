@@ -170,6 +170,8 @@ def test_two_working_microphones_or_one_copied_signal_give_no_bearing():
         (np.zeros((RATE_HZ, 2)), RATE_HZ, {}, "2 channels"),
         (np.zeros((6, RATE_HZ)), RATE_HZ, {}, "Transpose"),
         (np.zeros(RATE_HZ), RATE_HZ, {}, "shape"),
+        (RATE_HZ, np.zeros((100, 6)), {}, "shape"),
+        ("a.wav", RATE_HZ, {}, "locate_file"),
         (np.zeros((100, 6)), 4000, {}, "sample rate"),
         (np.zeros((100, 6)), RATE_HZ, {"mode": "best"}, "no mode"),
         (np.zeros((100, 6)), RATE_HZ, {"sensitivity": 7}, "0 to 1"),

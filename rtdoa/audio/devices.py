@@ -140,6 +140,7 @@ def _likeliest(array_file: ArrayFile | None) -> Device:
     if not found:
         raise RtdoaError(
             f"No {array_file.name if array_file and names else 'microphone array'} was found. Plug it in, close any "
-            f"program that is keeping it busy, or name an input from `rtdoa devices` with --device.{holders()}"
+            f"program that is keeping it busy, or name an input from `rtdoa devices` with --device.{holders()} "
+            "`rtdoa demo` needs no array."
         )
     return found[0]

@@ -3,50 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
 
-from rtdoa.arrays.geometry import MOST_CHANNELS
+from rtdoa.audio.pcm import CONTAINERS, HEADERLESS_SUFFIXES, Pcm
 from rtdoa.errors import RtdoaError
 
 BLOCK_FRAMES = 1 << 16
-HEADERLESS_SUFFIXES = (".raw", ".pcm")
-CONTAINERS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff", b".snd")
-SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put a size at least this large in the header
 _UNENDED = "Ogg: Junk after the last page"
 _OVERSTATED = re.compile(r"^\s*(?:data|SSND|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Pcm:
-    """What a header would say, as far as it is known. Samples are interleaved and little-endian."""
-
-    rate_hz: int = 0
-    channels: int = 0
-    subtype: str = ""
-
-    @property
-    def frame_bytes(self) -> int:
-        return self.channels * SAMPLE_BYTES[self.subtype]
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """For soundfile."""
-        layout = {"samplerate": self.rate_hz, "channels": self.channels, "subtype": self.subtype}
-        return {"format": "RAW", "endian": "LITTLE", **layout}
-
-    def complete(self, path: Path) -> "Pcm":
-        known = {"--rate": 0 < self.rate_hz < 1 << 24, "--channels": 0 < self.channels <= MOST_CHANNELS}
-        if missing := [name for name, given in [*known.items(), ("--bits", self.subtype in SAMPLE_BYTES)] if not given]:
-            raise RtdoaError(
-                f"{path} has no header. Give `rtdoa locate` its {', '.join(missing)}, or its ODAS .cfg as the array."
-            )
-        return self
 
 
 def _open(path: Path, pcm: Pcm) -> soundfile.SoundFile:
@@ -82,7 +50,7 @@ class AudioFile:
         shapes = set()
         for path in paths:
             with _open(path, self._pcm) as file:
-                self.channels += file.channels
+                self.channels, self.headerless = self.channels + file.channels, file.format == "RAW"
                 shapes.add((file.samplerate, file.frames))
                 self.rate_hz, self.frames, self.subtype = file.samplerate, file.frames, file.subtype
                 sizes = [(int(said), int(real)) for said, real in _OVERSTATED.findall(file.extra_info)]
@@ -91,8 +59,9 @@ class AudioFile:
                     or _UNENDED in file.extra_info
                 ):
                     self._cut_short = path
-                if file.format == "RAW" and path.stat().st_size % self._pcm.frame_bytes:
-                    self._cut_short = path
+                if self.headerless:
+                    self._pcm.check_channels(file.read(BLOCK_FRAMES // 2, "float32"), path)
+                    self._cut_short = path if path.stat().st_size % self._pcm.frame_bytes else self._cut_short
         if len(shapes) > 1:
             found = ", ".join(f"{frames} samples at {rate_hz} Hz" for rate_hz, frames in sorted(shapes))
             raise RtdoaError(f"Stacked files must have one rate and length, but these have {found}.")
@@ -123,8 +92,7 @@ class AudioFile:
             raise RtdoaError(f"{self.paths[0]} is empty: it has a header but no samples.")
 
     def _truncated(self, path: Path, frames: int) -> RtdoaError:
-        headerless = path.suffix.lower() in HEADERLESS_SUFFIXES
-        cure = "Check its channels and bits: it ends inside a frame." if headerless else "Copy or export it again."
+        cure = "Check its channels and bits: it ends inside a frame." if self.headerless else "Copy or export it again."
         return RtdoaError(f"{path} is truncated or damaged after {frames / self.rate_hz:.2f} s. {cure}")
 
 

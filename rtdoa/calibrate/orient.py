@@ -22,7 +22,7 @@ QUARTER_DEG = (45, 135)  # what passes for a quarter turn
 LINE_SLACK_DEG, LINE_APART_DEG = 40, 25
 WALK_S, TAKE_S, PATIENCE_S = 4.0, 5.0, 30.0
 TAKE_GLIMPSES, LEAST_ONSETS = 12, 0.15
-TRIES = 3
+TRIES = 2
 AS_LEVEL = 0.96
 LEFT = "the array's left: a quarter turn counter-clockwise from above, which is to your right as you face it"
 
@@ -143,7 +143,7 @@ class Guide:
                 return orient(self._array, front, left, self._feed.rate_hz)
             except WrongPlace as error:
                 remark = f"{error} "
-        raise RtdoaError(f"{remark}Nothing is changed. Turn off other sounds, and start again.")
+        raise RtdoaError(f"{remark}Nothing is changed. Turn off other sounds, and start again from the front.")
 
     def _take(self, side: int, where: str, name: str) -> np.ndarray:
         self._show(side, where)
@@ -161,5 +161,5 @@ class Guide:
                 if measure_onsets(audio.T[channels], rate_hz).weights.mean() > LEAST_ONSETS:
                     return audio
                 monitor.restart()
-        cause = self._feed.problem or "Speak up or clap, or run `rtdoa doctor`."
+        cause = self._feed.problem or "It takes one voice, or claps, in an otherwise quiet room."
         raise RtdoaError(f"No clear voice came from the {name} in {PATIENCE_S:g} s. {cause}")

@@ -28,6 +28,7 @@ INSTRUCTIONS = (
     "Put a loudspeaker 1 to 2 m away, level with the array, and leave it there. Turn the array between the pairs "
     "of sweeps: clockwise, seen from above, raises the azimuth."
 )
+SIMULATED = "This is the demo: a simulated turntable turns the array for you."
 Turner = Callable[[float], None]
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 from typing import Annotated
 
@@ -25,6 +26,7 @@ COMMANDS = {  # each is the function of its name, in this module
     "simulate": ("simulate", "Write a simulated scene, with its true bearings."),
     "train": ("train", "Train a network on simulated data. Run it again to resume."),
 }
+CLOSING_S = 3.0
 # The matrices are small, so more threads would only spin against the audio thread. Each BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -49,11 +51,25 @@ def build_app(asked: str | None) -> typer.Typer:
     return app
 
 
+def _interrupt_once() -> None:
+    """SIGTERM acts as Ctrl-C, so that a recording is closed. A quick second signal would break off that closing."""
+    last_s = -CLOSING_S
+
+    def interrupt(*_: object) -> None:
+        nonlocal last_s
+        if time.monotonic() - last_s >= CLOSING_S:
+            last_s = time.monotonic()
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+
+
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
     if asked != "train":
         os.environ.update(ONE_THREAD)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a recording is closed as for Ctrl-C
+    _interrupt_once()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         build_app(asked)()

@@ -76,7 +76,8 @@ def calibrate(
         plan = Plan.of(microphones, feed.name, step, o.parse_span(span, "--range", "0-180") if span else None)
         guided = procedure.Procedure(Run.begin(plan, takes, reopen=bool(redo)), feed, speaker, turner)
         guided.redo(redo or [])
-        say(f"{procedure.INSTRUCTIONS}\nTakes are kept in {guided.run.folder}; after Ctrl-C, the same command goes on.")
+        told = procedure.SIMULATED if demo else procedure.INSTRUCTIONS
+        say(f"{told}\nTakes are kept in {guided.run.folder}; after Ctrl-C, the same command goes on.")
         _walk(guided, feed)
         train = guided.run.train
     elif array or (source / PLAN_FILE).exists():

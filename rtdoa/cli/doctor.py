@@ -16,14 +16,14 @@ from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import as_float
 from rtdoa.audio.files import BLOCK_FRAMES, in_blocks
-from rtdoa.audio.headerless import STANDARD_INPUT, open_audio
+from rtdoa.audio.pipe import STANDARD_INPUT, open_audio
 from rtdoa.audio.ring import Reader
 from rtdoa.cli import options as o
 from rtdoa.cli.recordings import which_array
 from rtdoa.cli.terminal import progress_bar, say
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.errors import RtdoaError
-from rtdoa.health.findings import Finding
+from rtdoa.health.findings import CHECK_LAYOUT, Finding
 from rtdoa.sessions.recording import Recording, is_session
 
 LONGEST_S = 60  # of a device or a pipe, whose audio is held in memory
@@ -86,6 +86,8 @@ def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) 
         diagnosis = examine(read, audio.rate_hz, audio.channels, array, gaps_s, advice)
     if not is_session(paths[0]):
         audio.check_whole()
+    if audio.headerless and diagnosis.findings:
+        say(CHECK_LAYOUT)
     return diagnosis
 
 

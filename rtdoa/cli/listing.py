@@ -1,14 +1,17 @@
 """`rtdoa devices` and `rtdoa arrays`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.table import Table
 
 from rtdoa.arrays.catalogue import arrays_for, describe_array, own_paths, presets
+from rtdoa.arrays.files import write_array_file
 from rtdoa.audio.busy import holders
 from rtdoa.audio.devices import list_devices
 from rtdoa.cli.terminal import results, say
+from rtdoa.errors import RtdoaError
 
 
 def devices(outputs: Annotated[bool, typer.Option("--outputs", help="List the outputs instead.")] = False) -> None:
@@ -18,7 +21,7 @@ def devices(outputs: Annotated[bool, typer.Option("--outputs", help="List the ou
             "No audio device was found. Plug one in; one that another program keeps busy may not be listed." + holders()
         )
         return
-    table = Table("No.", "Name", "Host API", "Channels", "Rate (Hz)", "Array", box=None)
+    table = Table("No.", "Name", "Host API", "Channels", "Default rate (Hz)", "Array", box=None)
     for device in found:
         channels, matches = "any" if device.adapts else str(device.channels), " or ".join(arrays_for(device.name))
         table.add_row(str(device.index), device.name, device.host_api, channels, str(device.rate_hz), matches)
@@ -27,7 +30,10 @@ def devices(outputs: Annotated[bool, typer.Option("--outputs", help="List the ou
 
 def arrays(
     name: Annotated[str | None, typer.Argument(help="An array's name or file, to show in full.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="TOML", help="Write that array as a new file, to edit.")] = None,
 ) -> None:
+    if out and (name is None or out.exists() or out.suffix.lower() != ".toml"):
+        raise RtdoaError("Name an array, and give --out a .toml file that does not exist yet.")
     if name is None:
         table = Table("Name", "Array", "Microphones", "Across (mm)", "Reports", box=None)
         for key, preset in ({key: describe_array(path) for key, path in own_paths().items()} | presets()).items():
@@ -37,6 +43,8 @@ def arrays(
         results().print(table)
         return
     described = describe_array(name)
+    if out:
+        write_array_file(out, described.array(), described.device)
     array, table = described.array(), Table("Channel", "x (m)", "y (m)", "z (m)", box=None)
     for channel, position in zip(array.channels, array.positions, strict=True):
         table.add_row(str(channel), *(f"{value:.4f}" for value in position))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rtdoa.audio.headerless import STANDARD_INPUT
+from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
 from rtdoa.cli.recordings import Opener, followed
 from rtdoa.cli.terminal import results, say

@@ -13,7 +13,7 @@ import typer
 from rtdoa.arrays.calibration import choose_calibration
 from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
-from rtdoa.audio.files import Pcm
+from rtdoa.audio.pcm import Pcm
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
@@ -114,12 +114,7 @@ class Stream:
     bits: BitsOption = None
 
     def pcm(self, hardware: Hardware) -> Pcm:
-        """Only a description that gives the bits, as ODAS's does, is of recordings. A preset's rate is a guess."""
-        if self.channels and hardware.channels not in (None, self.channels):
-            say(f"This array's device has {hardware.channels} channels. With --channels wrong, so is every bearing.")
-        known = hardware if hardware.bits else Hardware()
-        subtype = {"8": "PCM_S8", "float": "FLOAT"}.get(bits := self.bits or str(known.bits), f"PCM_{bits}")
-        return Pcm(self.rate or known.rate_hz or 0, self.channels or known.channels or 0, subtype)
+        return Pcm.of(hardware, self.rate, self.channels, self.bits)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rtdoa.arrays.catalogue import as_own, describe_array, save_own
 from rtdoa.arrays.files import write_array_file
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
-from rtdoa.audio.devices import choose_input
+from rtdoa.audio.devices import choose_input, find_device
 from rtdoa.calibrate import orient as orienting
 from rtdoa.calibrate.takes import read_start
 from rtdoa.cli import options as o
@@ -40,6 +40,7 @@ def orient(
         with Capture(chosen) as feed:
             result = orienting.Guide(feed, mounted(described.array()), lambda _side, text: say(text)).run()
     elif described:
+        heard_on = find_device(device).name if device else None
         result = _from_files(mounted(described.array()), *recordings)
     else:
         raise which_array(recordings[0])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rtdoa.arrays.catalogue import describe_array
-from rtdoa.audio.headerless import STANDARD_INPUT
+from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import progress_bar, say
 from rtdoa.errors import RtdoaError

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from rtdoa.audio.headerless import STANDARD_INPUT
+from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
 from rtdoa.cli.recordings import Opener, followed
 from rtdoa.cli.screen import gui
@@ -43,6 +43,10 @@ def replay(
         if app:
             app.show(Player(recording, reanalyse=reanalyse or anew), outlets=outlets)
             return
+        if not (printing or outlets):
+            raise RtdoaError(
+                "With --headless, say where the reports go: --json, --csv, --osc, --websocket or --odas-tracked."
+            )
         batches, writer = _batches(recording, reanalyse or anew, printed=bool(printing)), printing.writer()
         for reports in _sent(batches, outlets) if outlets else batches:
             if writer:

@@ -23,7 +23,7 @@ from rtdoa.arrays.calibration import Calibration
 from rtdoa.audio.devices import list_devices
 from rtdoa.audio.speaker import Speaker
 from rtdoa.calibrate import signal
-from rtdoa.calibrate.procedure import INSTRUCTIONS, Procedure, Prompt, simulated_turntable, turntable
+from rtdoa.calibrate.procedure import INSTRUCTIONS, SIMULATED, Procedure, Prompt, simulated_turntable, turntable
 from rtdoa.calibrate.protractor import save_protractor
 from rtdoa.calibrate.takes import Plan, Run, default_range_deg
 from rtdoa.engine.live import LiveEngine
@@ -76,8 +76,7 @@ class Wizard(QDialog):
         self.start.setDefault(True)
         self._jobs.failed.connect(lambda message: self._turn_to(SETUP, "Calibration stopped", message))
         self._jobs.run(_output_names, self.output.addItems)
-        simulated = "This is the demo: a simulated turntable turns the array for you."
-        self._turn_to(SETUP, f"Calibrate {self._array.name}", simulated if desk.scene else INSTRUCTIONS)
+        self._turn_to(SETUP, f"Calibrate {self._array.name}", SIMULATED if desk.scene else INSTRUCTIONS)
 
     def done(self, result: int) -> None:
         if self._procedure:

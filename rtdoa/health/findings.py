@@ -9,6 +9,7 @@ Kind = Literal[
     "device", "dropped",
 ]  # fmt: skip
 ORIENT = "`rtdoa orient` mends this and sets the zero direction too."
+CHECK_LAYOUT = "The audio has no header, so first check its rate, channels and bits."
 RAW_FIRMWARE = "Flash the firmware that gives the raw microphones, and open the hardware device, not a mixer's."
 _MICROPHONE = {
     "dead": (
@@ -66,7 +67,7 @@ def out_of_order(channels: list[int]) -> Finding:
     return Finding(
         "order",
         "The channels are in an order that does not fit the geometry.",
-        f"In the array file, channels = {channels} fits, as would a rotation or mirror of it. {ORIENT}",
+        f"In a TOML array file, channels = {channels} fits, as would a rotation or mirror of it. {ORIENT}",
     )
 
 
@@ -98,7 +99,8 @@ def elsewhere(channels: list[int]) -> Finding:
     return Finding(
         "channels",
         "The raw microphones are on other channels than the array says.",
-        f"In the array file, set channels = {channels}. A driver that shifts them at each start must be started again.",
+        f"Set channels = {channels} in a TOML array file; `rtdoa arrays ARRAY --out a.toml` writes one. "
+        "A driver that shifts them at each start must be started again.",
     )
 
 
@@ -106,5 +108,5 @@ def dropped(count: int, lost_s: float) -> Finding:
     return Finding(
         "dropped",
         f"Audio was dropped {'once' if count == 1 else f'{count} times'}, {lost_s:.2f} s in all.",
-        "Give the array a USB port of its own, close heavy programs, or lower the sample rate.",
+        "Check the cable, give the array a USB port of its own, close heavy programs, or lower the sample rate.",
     )

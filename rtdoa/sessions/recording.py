@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from rtdoa import storage
-from rtdoa.audio.files import AudioFile, Pcm
-from rtdoa.audio.headerless import open_audio
+from rtdoa.audio.files import AudioFile
+from rtdoa.audio.pcm import Pcm
+from rtdoa.audio.pipe import open_audio
 from rtdoa.errors import RtdoaError
-from rtdoa.health.findings import SILENT
+from rtdoa.health.findings import CHECK_LAYOUT, SILENT
 from rtdoa.localizer import Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
@@ -39,7 +40,7 @@ class Recording:
             setup.check_input(audio.channels, audio.rate_hz)
         except RtdoaError as error:
             hint = " To join mono files into one recording, add --stack." * (audio.channels == 1)
-            raise RtdoaError(f"{paths[0]}: {error}{hint}") from None
+            raise RtdoaError(f"{paths[0] if len(paths) == 1 else 'The stacked files'}: {error}{hint}") from None
         return cls(paths[0], audio, [Change(0, setup)])
 
     @classmethod
@@ -128,7 +129,7 @@ class Recording:
                 silent = silent and not block[:, change.setup.array.channels].any()
                 if (remark := str(localizer.health)) not in told and SILENT not in localizer.health.findings:
                     told.add(remark)
-                    tell(remark)
+                    tell(f"{CHECK_LAYOUT} {remark}" if self.audio.headerless else remark)
         if self.header is None:
             self.audio.check_whole()
         if silent:  # a stretch of zeros in a recording is only an edit

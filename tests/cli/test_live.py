@@ -82,6 +82,16 @@ def test_a_frozen_driver_is_noticed_and_ctrl_c_still_ends_it(card):
     assert process.wait(10) == 1
 
 
+@pytest.mark.parametrize("apart_s", [0.0005, 0.002])
+def test_two_quick_interrupts_end_it_as_cleanly_as_one(card, apart_s):
+    process = start("live", "--json")
+    read_until(process, lambda report: report["time"] > 0.1)
+    for _ in range(2):
+        process.send_signal(signal.SIGINT)
+        time.sleep(apart_s)
+    assert (process.wait(10), len(process.stderr.readlines())) == (0, 1)
+
+
 def test_after_kill_9_at_most_a_second_is_missing(card, tmp_path):
     process = start("live", "--json", "--record", tmp_path / "s")
     heard_s = read_until(process, lambda report: report["time"] > 2)[-1]["time"]

@@ -118,7 +118,11 @@ def test_headerless_pcm_and_standard_input_equal_the_wav(wav, tmp_path):
             41,
         )
     assert_refused(run("locate", raw, *USB), "--rate, --channels, --bits")
-    assert "ends inside a frame" in run("locate", raw, *told, "--channels", 7).stderr
+    assert len(list(locate_file(raw, SAMPLES / "odas.cfg"))) == 41
+    assert_refused(run("locate", raw, *told, "--channels", 5), "does not look like 5 channels")
+    raw.write_bytes(raw.read_bytes()[:-2])
+    with pytest.raises(RtdoaError, match="ends inside a frame"):
+        list(locate_file(raw, SAMPLES / "odas.cfg"))
     assert b"truncated" in piped(wav.read_bytes()[:200_000], *USB).stderr
     assert b"empty" in piped(b"", *USB).stderr
 
@@ -159,6 +163,12 @@ def test_bad_input_gets_one_plain_message(wav, tmp_path):
         assert_refused(run("locate", tmp_path / f"{name}.wav", *USB), cause)
     assert_refused(run("locate", wav, "--array", "respeker-usb"), "Did you mean respeaker-usb?")
     assert_refused(run("locate", wav), "--array")
+
+
+def test_any_array_can_be_written_as_toml(tmp_path):
+    run("arrays", SAMPLES / "odas.cfg", "--out", tmp_path / "a.toml")
+    assert "channels = [1, 2, 3, 4]" in (tmp_path / "a.toml").read_text()
+    assert_refused(run("arrays", "uma-8", "--out", tmp_path / "a.toml"), "does not exist yet")
 
 
 def test_simulate_writes_a_scene_that_locate_solves(tmp_path):

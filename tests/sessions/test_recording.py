@@ -6,7 +6,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtdoa import RtdoaError, Setup, load_array
+from rtdoa import RtdoaError, Setup, load_array, locate_file
 from rtdoa.sessions.export import export_stretch
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.writer import SessionWriter
@@ -67,6 +67,7 @@ def test_analysing_again_leaves_the_session_alone(tmp_path):
     folder = write_session(tmp_path / "s", RING, talker(RING, 10, 1))
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert run("replay", folder, "--json", "--mode", "srp").stdout != run("replay", folder, "--json").stdout != ""
+    assert len(list(locate_file(folder, RING, mode="tone"))) == 40
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 

@@ -1,4 +1,4 @@
-"""Audio with no header, as ODAS and arecord write it, and audio that arrives through standard input."""
+"""Audio that arrives through standard input."""
 
 import atexit
 import io
@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtdoa.audio.files import BLOCK_FRAMES, CONTAINERS, SAMPLE_BYTES, UNKNOWN_BYTES, AudioFile, Pcm
+from rtdoa.audio.files import BLOCK_FRAMES, UNKNOWN_BYTES, AudioFile
+from rtdoa.audio.pcm import CONTAINERS, SAMPLE_BYTES, Pcm
 from rtdoa.errors import RtdoaError
 
 STANDARD_INPUT = Path("-")
@@ -35,7 +36,7 @@ def _open_standard_input(pcm: Pcm) -> AudioFile:
     if not (head := source.read(12)):
         raise RtdoaError("Standard input is empty.")
     if not head.startswith(CONTAINERS):
-        return Pipe(pcm.complete(STANDARD_INPUT), head, None)
+        return Pipe(pcm.complete("Standard input"), head, None)
     if head.startswith(b"RIFF"):
         head, size = _up_to_samples(head)
         try:
@@ -68,9 +69,10 @@ class Pipe(AudioFile):
     """It can be read once, from the start, and its length is known only at the end."""
 
     def __init__(self, pcm: Pcm, head: bytes, size: int | None) -> None:
+        """`head` is what has been read of headerless samples, and `size` what a header said of their bytes."""
         self.paths, self._pcm, self._left_over, self._unread = [STANDARD_INPUT], pcm, head, size
         self.rate_hz, self.channels, self.subtype = pcm.rate_hz, pcm.channels, pcm.subtype
-        self.frames, self._cut_short = sys.maxsize, None
+        self.frames, self._cut_short, self.headerless = sys.maxsize, None, bool(head)
 
     def blocks(self, start: int = 0, stop: int | None = None, dtype: str = "float32") -> Iterator[np.ndarray]:
         frame_bytes, count = self._pcm.frame_bytes, 0
@@ -80,7 +82,10 @@ class Pipe(AudioFile):
             whole = len(joined) // frame_bytes
             self._left_over, count = joined[whole * frame_bytes :], count + whole
             if whole:
-                yield soundfile.read(io.BytesIO(joined), whole, dtype=dtype, always_2d=True, **self._pcm.options)[0]
+                block = soundfile.read(io.BytesIO(joined), whole, dtype=dtype, always_2d=True, **self._pcm.options)[0]
+                if self.headerless and count == whole:
+                    self._pcm.check_channels(block, "Standard input")
+                yield block
         self.frames = count
         if self._unread:
             self._cut_short = STANDARD_INPUT
