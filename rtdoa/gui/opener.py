@@ -39,6 +39,9 @@ class Opener:
         own, seen = own_for(name), self.preferences.own_seen
         if own and seen.get(key) != own.stat().st_mtime_ns:  # `rtdoa orient` has saved one since the window last chose
             array, picked, seen[key] = array or str(own), True, own.stat().st_mtime_ns
+        elif own is None and key in seen:  # it has been deleted, to go back to the preset
+            del seen[key]
+            self.preferences.arrays.pop(key, None)
         array = array or self.preferences.arrays.get(key)
         listed = name if name in self.inputs else key  # its card number may have changed since it was remembered
         try:

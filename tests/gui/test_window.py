@@ -246,13 +246,17 @@ def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until,
 
 def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card, window, until):
     for turn_deg in (135, 20):
-        save_own(replace(USB, name="Mine", turn_deg=turn_deg), soundcard.NAME, Hardware())
+        path = save_own(replace(USB, name="Mine", turn_deg=turn_deg), soundcard.NAME, Hardware())
         window.desk.open_any()
         until(lambda t=turn_deg: window.desk.live and window.desk.live.setup.array.turn_deg == t)
         window.desk.mount("flat", 10)
         window.desk.open_any()
         until(lambda: window.desk.live)
         assert window.desk.live.setup.array.turn_deg == 10
+    path.unlink()
+    window.desk.open_any()
+    until(lambda: window.desk.live)
+    assert window.desk.live.setup.array.name == USB.name
 
 
 def test_the_window_sends_what_it_replays(window, until, tmp_path):
