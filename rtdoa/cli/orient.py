@@ -12,6 +12,7 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input, find_device
 from rtdoa.calibrate import orient as orienting
+from rtdoa.calibrate.orient_guide import Guide
 from rtdoa.calibrate.takes import read_start
 from rtdoa.cli import options as o
 from rtdoa.cli.recordings import which_array
@@ -38,7 +39,7 @@ def orient(
         chosen = choose_input(device, described, channels, rate)
         described, heard_on = chosen.array_file, chosen.device.name
         with Capture(chosen) as feed:
-            result = orienting.Guide(feed, mounted(described.array()), lambda _side, text: say(text)).run()
+            result = Guide(feed, mounted(described.array()), lambda _side, text: say(text)).run()
     elif described:
         heard_on = find_device(device).name if device else None
         result = _from_files(mounted(described.array()), *recordings)

@@ -3,7 +3,8 @@
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
 from rtdoa.arrays.catalogue import as_own
-from rtdoa.calibrate.orient import Guide, Orientation, sides_deg
+from rtdoa.calibrate.orient import Orientation, sides_deg
+from rtdoa.calibrate.orient_guide import Guide
 from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.dial import TargetDial

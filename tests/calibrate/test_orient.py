@@ -7,7 +7,9 @@ import pytest
 from rtdoa import MicArray, RtdoaError, locate
 from rtdoa.arrays import layouts
 from rtdoa.calibrate.orient import orient
-from tests.helpers import LINE, RATE_HZ, RING, between, share_right, talker
+from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter
+from tests.helpers import LINE, RATE_HZ, RING, between, scene, share_right, sound, talker
 
 SQUARE = MicArray.from_positions(layouts.ring(4, 0.032))
 
@@ -63,6 +65,12 @@ def test_the_order_is_mended_beside_a_dead_microphone():
     result = orient(RING, front, left, RATE_HZ)
     assert "Channel 5 is dead" in result.changes[0]
     assert share_right(between(locate(later, RATE_HZ, result.array), 0.6), [250]) > 0.8
+
+
+def test_soft_speech_in_a_live_room_is_enough_and_a_fan_does_not_pass_for_it():
+    fan = Emitter(sound("noise", 4), 250, level_db=-12)
+    front, left = (scene(RING, Emitter(sound("speech", 4, seed=3), a, 15, 2.0), fan, room=Room(0.7)) for a in (70, 160))
+    assert orient(RING, front, left, RATE_HZ).array.turn_deg == pytest.approx(-70, abs=4)
 
 
 def test_silence_is_too_little():

@@ -15,7 +15,7 @@ from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.audio.devices import choose_input
-from rtdoa.calibrate import orient
+from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
@@ -225,7 +225,7 @@ def test_the_editor_draws_refuses_nonsense_and_saves_for_the_device(card, window
 
 
 def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until, monkeypatch):
-    monkeypatch.setattr(orient, "WALK_S", 0.3)
+    monkeypatch.setattr(orient_guide, "WALK_S", 0.3)
     window.desk.open_any()
     until(lambda: window.desk.live)
     window.orient.trigger()
