@@ -54,7 +54,7 @@ class Monitor:
             if self._wanted:
                 break
             before = self.health
-            self._see(self._glimpser(np.concatenate(self._pieces, axis=1)))
+            self._see(self._glimpser(np.concatenate(self._pieces, axis=1, dtype=np.float32)))
             self._pieces, self._wanted = [], self._length
             if self.health != before:
                 changes.append((at, self.health))
