@@ -29,6 +29,7 @@ class Localizer:
     setup: Setup
     health: Health  # what the checks have found so far
     _tracker: Tracker
+    _unseen: np.ndarray  # by the monitor
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
     def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
@@ -54,11 +55,18 @@ class Localizer:
 
     def skip(self, samples: int) -> None:
         """Accounts for lost audio: time jumps, and the next report carries the gap."""
+        self.catch_up()
         self.position += samples
         self._lost += samples
         self._pending = self._pending[:, :0]
         self._estimator.restart()
         self._monitor.restart()
+
+    def catch_up(self) -> None:
+        """Lets the checks see the newest step, which would otherwise delay the next report. No report changes."""
+        for _, health in self._monitor.push(self._unseen):
+            self._adopt(health)
+        self._unseen = self._unseen[:, :0]
 
     def process(self, audio: np.ndarray) -> list[Report]:
         """Takes the next (samples, channels), of any length and numeric type, with all the input's channels."""
@@ -83,7 +91,7 @@ class Localizer:
         self._steer(setup, (), first_id)
         self.setup, self.health, self._channels = setup, Health(), list(setup.array.channels)
         self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
-        self._pending = np.zeros((len(setup.array), 0), np.float32)
+        self._pending = self._unseen = np.zeros((len(setup.array), 0), np.float32)
 
     def _steer(self, setup: Setup, left_out: tuple[int, ...], first_id: int) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
@@ -91,10 +99,11 @@ class Localizer:
         self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
-        """A change of health holds from the step that revealed it."""
+        self.catch_up()
         screened, reports, start = screen(audio, self.setup.array, self._estimator.step, first, self.rate_hz), [], 0
-        for known, health in self._monitor.push(audio):
-            stop = known - self._estimator.step
+        seen = audio.shape[1] - self._estimator.step if self._monitor.started else audio.shape[1]
+        self._unseen = audio[:, seen:]
+        for stop, health in self._monitor.push(audio[:, :seen]):
             reports += self._report(screened[:, start:stop], first + start)
             self._adopt(health)
             start = stop

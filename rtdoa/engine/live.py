@@ -136,6 +136,8 @@ class LiveEngine(Engine):
                 self.latency_s = self.feed.latency_s + time.time() - origin_s - reports[0].time
             if self._outbox is None:
                 self.meter.push(audio)
+            time.sleep(0)  # so that the report leaves before the checks take the interpreter
+            localizer.catch_up()
 
     def _deliver(self, reports: list[Report]) -> None:
         for outlet in self.outlets:

@@ -34,7 +34,7 @@ class Monitor:
         self.hears_bass = self._glimpser.hears_bass
         self._length = round(GLIMPSE_S * rate_hz / step) * step
         self._coherences: deque[np.ndarray] = deque(maxlen=MOST_JUDGED * (3 if thorough else 1))
-        self._silent = 0
+        self.started, self._step, self._silent = False, step, 0
         self.restart()
 
     def restart(self) -> None:
@@ -45,7 +45,10 @@ class Monitor:
         self.telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
 
     def push(self, audio: np.ndarray) -> list[tuple[int, Health]]:
-        """Takes (microphones, samples). Gives each new state, with the sample at which it became known."""
+        """Takes (microphones, samples). Gives each new state, with the sample from which it holds.
+
+        That is where it became known or, for the very first, a step earlier: before any bearing has been reported.
+        """
         changes, at = [], self._rest
         while at < audio.shape[1]:
             piece = audio[:, at : at + self._wanted]
@@ -57,7 +60,8 @@ class Monitor:
             self._see(self._glimpser(np.concatenate(self._pieces, axis=1, dtype=np.float32)))
             self._pieces, self._wanted = [], self._length
             if self.health != before:
-                changes.append((at, self.health))
+                changes.append((at if self.started else at - self._step, self.health))
+            self.started = True
             at += 0 if self._eager else RESTED_GLIMPSES * self._length
         self._rest = at - audio.shape[1]
         return changes

@@ -126,6 +126,7 @@ class Recording:
                     yield localizer.process(block)
                 except RtdoaError as error:
                     raise RtdoaError(f"{self.path}: {error}") from None
+                localizer.catch_up()
                 silent = silent and not block[:, change.setup.array.channels].any()
                 if (remark := str(localizer.health)) not in told and SILENT not in localizer.health.findings:
                     told.add(remark)
