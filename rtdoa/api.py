@@ -72,13 +72,13 @@ def locate_file(
     calibration: CalibrationChoice = None,
 ) -> Iterator[Report]:
     """Reports for an audio file or a session of any length, in constant memory."""
-    hardware = describe_array(array).device if isinstance(array, str | Path) else Hardware()
-    microphones = _array(array)
+    described = describe_array(array) if isinstance(array, str | Path) else None
+    microphones = described.array() if described else _array(array)
     setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
     if is_session(path := Path(path)):
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
-        recording = Recording.of_files([path], setup, Pcm.of(hardware))
+        recording = Recording.of_files([path], setup, Pcm.of(described.device if described else Hardware()))
     batches, blas = recording.analyse(), ThreadpoolController()
     while True:
         with blas.limit(limits=1):  # but not while the caller's own code runs

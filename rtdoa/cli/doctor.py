@@ -58,8 +58,8 @@ def doctor(
 
 def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) -> Diagnosis:
     gaps_s, advice = [], described.device.advice if described else ""
-    if is_session(paths[0]):
-        session = Recording.of_session(paths[0])
+    session = Recording.of_session(paths[0]) if is_session(paths[0]) else None
+    if session is not None:
         audio, gaps_s = session.audio, [gap.lost / session.rate_hz for gap in session.gaps]
         array = described.array() if described else session.setup_at(0).array
     elif described:
@@ -84,7 +84,7 @@ def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) 
     with progress_bar() as progress:
         read = piped if paths == [STANDARD_INPUT] else blocks
         diagnosis = examine(read, audio.rate_hz, audio.channels, array, gaps_s, advice)
-    if not is_session(paths[0]):
+    if session is None:
         audio.check_whole()
     if audio.headerless and diagnosis.findings:
         say(CHECK_LAYOUT)

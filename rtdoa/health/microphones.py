@@ -4,6 +4,7 @@ from collections import Counter, deque
 
 import numpy as np
 
+from rtdoa.arrays.geometry import FEWEST_WORKING
 from rtdoa.health.findings import Kind
 from rtdoa.health.glimpse import Glimpse
 
@@ -51,7 +52,7 @@ class MicrophoneWatch:
             self._weigh(microphone, charge)
 
     def _by_bass(self, glimpse: Glimpse, heard: np.ndarray) -> dict[int, Kind | None]:
-        if len(heard) < 3:
+        if len(heard) < FEWEST_WORKING:
             return {}
         between = glimpse.bass[heard][:, heard]
         np.fill_diagonal(between, 0)

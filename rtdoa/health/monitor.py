@@ -26,7 +26,7 @@ class Monitor:
     """A `thorough` one looks at all the audio, and leaves the layout to a call of `judge`."""
 
     def __init__(self, array: MicArray, rate_hz: int, step: int, *, thorough: bool = False) -> None:
-        self.health, self.telling = Health(), 0
+        self.health = Health()
         self.layout: Layout | None = None
         self.spare_channels = False  # whether the stream has more channels than microphones
         self.microphones, self._copies = MicrophoneWatch(len(array)), CopyWatch(array, strict=thorough)
@@ -42,7 +42,7 @@ class Monitor:
         self._pieces: list[np.ndarray] = []
         self._wanted, self._rest, self._seen = self._length, 0, 0
         self._coherences.clear()
-        self.telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
+        self._telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
 
     def push(self, audio: np.ndarray) -> list[tuple[int, Health]]:
         """Takes (microphones, samples). Gives each new state, with the sample from which it holds.
@@ -93,7 +93,7 @@ class Monitor:
     def _eager(self) -> bool:
         unsure = self._copies.undecided or (self.layout is not None and self.layout.close_call)
         wanted = FIRST_JUDGED * JUDGED_AGAIN if unsure else FIRST_JUDGED
-        settling = self.telling < wanted and self._seen < EAGER_GLIMPSES
+        settling = self._telling < wanted and self._seen < EAGER_GLIMPSES
         return self._thorough or settling or self.microphones.undecided or 0 < self._silent < SILENT_GLIMPSES
 
     def _see(self, glimpse: Glimpse) -> None:
@@ -105,12 +105,12 @@ class Monitor:
         if before != (set(self.microphones.bad), self._copies.groups):  # what was heard until now no longer holds
             self.restart()
             self.layout = None
-        if not self._thorough and self._due - self.telling > MOST_JUDGED:
-            self.telling += 1  # the next verdict is too far off to need this one, so it only passes the time
+        if not self._thorough and self._due - self._telling > MOST_JUDGED:
+            self._telling += 1  # the next verdict is too far off to need this one, so it only passes the time
         elif glimpse.telling:
-            self.telling += 1
+            self._telling += 1
             self._coherences.append(glimpse.coherence)
-        if self.telling == self._due and not self._thorough:
+        if self._telling == self._due and not self._thorough:
             self._due *= JUDGED_AGAIN
             self.judge()
         self._assess()
