@@ -1,5 +1,6 @@
 """The `rtdoa` command. Only the command that is asked for is imported, as the libraries take most of a second."""
 
+import atexit
 import os
 import signal
 import sys
@@ -63,6 +64,7 @@ def _interrupt_once() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
+        atexit.register(signal.signal, number, signal.SIG_IGN)  # Python drops its own handlers as it shuts down
 
 
 def main() -> None:

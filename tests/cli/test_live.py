@@ -92,6 +92,15 @@ def test_two_quick_interrupts_end_it_as_cleanly_as_one(card, apart_s):
     assert (process.wait(10), len(process.stderr.readlines())) == (0, 1)
 
 
+def test_an_interrupt_while_python_shuts_down_changes_nothing(card):
+    process = start("live", "--json")
+    read_until(process, lambda report: report["time"] > 0.1)
+    for _ in range(500):
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.002)
+    assert (process.wait(10), len(process.stderr.readlines())) == (0, 1)
+
+
 def test_after_kill_9_at_most_a_second_is_missing(card, tmp_path):
     process = start("live", "--json", "--record", tmp_path / "s")
     heard_s = read_until(process, lambda report: report["time"] > 2)[-1]["time"]
