@@ -10,10 +10,11 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import load_array, save_own
+from rtdoa.arrays.catalogue import describe_array, load_array, save_own
 from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio import devices
+from rtdoa.audio.pcm import Pcm
 from rtdoa.engine.base import Engine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.engine.recorder import Recorder
@@ -103,7 +104,9 @@ class Desk(QObject):
         def opened() -> Player:
             if session is not None:
                 return Player(Recording.of_session(session))
-            return Player(Recording.of_files([path], self.opener.setup(load_array(str(array)), None)))
+            described = describe_array(str(array))
+            setup = self.opener.setup(described.array(), None)
+            return Player(Recording.of_files([path], setup, Pcm.of(described.device)))
 
         def show(player: Player) -> None:
             ending = player.recording.ending

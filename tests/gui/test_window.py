@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -290,3 +291,9 @@ def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp
     assert active_calibration(USB, soundcard.NAME).created == wizard.calibration.created
     assert np.abs(np.fromfile(tmp_path / "played", np.float32)).max() > 0.3
     wizard.close()
+
+
+def test_a_headerless_file_opens_with_its_odas_configuration(window, until, tmp_path):
+    soundfile.write(raw := tmp_path / "talk.raw", usb_talker(70, 3), RATE_HZ, "PCM_16")
+    window.desk.open_path(raw, str(Path(__file__).parents[1] / "samples" / "odas.cfg"))
+    until(lambda: shows(window, 70))
