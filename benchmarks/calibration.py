@@ -79,7 +79,7 @@ def errors(array, calibration, cases, talkers, rng, colour=lambda audio: audio):
 
 def simulated(name, array, step_deg, tests, talkers, rng):
     faults = Faults.random(len(array), 0.003, 3, 15, rng)
-    microphones_m, is_line = array.room_positions + faults.offsets_m, array.axis_deg is not None
+    microphones_m, is_line = array.room_positions + faults.offsets_m, array.coverage.axis_deg is not None
 
     def colour(audio):
         return faults.colour(audio.T, RATE_HZ).T

@@ -43,11 +43,11 @@ def standing(trials, talkers, rng):
     for name, array in ARRAYS.items():
         starts, ends, elevations = [], [], []
         for trial in range(trials):
-            room, voices, is_line = random_room(rng), talkers.take(2, 6), array.axis_deg is not None
+            room, voices, is_line = random_room(rng), talkers.take(2, 6), array.coverage.axis_deg is not None
             azimuths_deg = (
                 rng.uniform(30, 70) + np.array([0, rng.uniform(40, 80)]) + rng.uniform(0, 360) * (not is_line)
             )
-            elevation_deg = 0 if is_line else rng.uniform(-25 if array.has_height else 0, 45)
+            elevation_deg = 0 if is_line else rng.uniform(-25 if array.coverage.has_height else 0, 45)
             spoken = loud_span(voices[0][: 3 * RATE_HZ])
             signals = [np.pad(spoken, (24_000, 72_000 - len(spoken))), voices[1] * (trial % 2)]
             places_m = 1.5 * unit_vectors(azimuths_deg, [elevation_deg, 0])

@@ -19,11 +19,11 @@ from rtdoa.audio.pcm import Pcm
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.estimators.base import Band
+from rtdoa.features.bands import Band
 from rtdoa.localizer import Localizer
 from rtdoa.report import Report
 from rtdoa.sessions.recording import Recording, is_session
-from rtdoa.settings import Mode, Setup
+from rtdoa.settings import Mode, Only, Setup
 
 ArrayChoice = MicArray | str | Path | ArrayLike
 
@@ -53,11 +53,14 @@ def locate(
     sensitivity: float = 0.5,
     band_hz: Band = None,
     calibration: CalibrationChoice = None,
+    only: Only | None = None,
 ) -> list[Report]:
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
     microphones = _array(array)
     samples = _samples(audio, microphones)
-    setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
+    setup = Setup(
+        microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None), only=only
+    )
     with threadpool_limits(1):  # the matrices are small, so more threads only spin
         return Localizer(setup, rate_hz).process(samples)
 
@@ -70,11 +73,14 @@ def locate_file(
     sensitivity: float = 0.5,
     band_hz: Band = None,
     calibration: CalibrationChoice = None,
+    only: Only | None = None,
 ) -> Iterator[Report]:
     """Reports for an audio file or a session of any length, in constant memory."""
     described = describe_array(array) if isinstance(array, str | Path) else None
     microphones = described.array() if described else _array(array)
-    setup = Setup(microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None))
+    setup = Setup(
+        microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None), only=only
+    )
     if is_session(path := Path(path)):
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
@@ -105,6 +111,7 @@ def listen(
     sensitivity: float = 0.5,
     band_hz: Band = None,
     calibration: CalibrationChoice = "auto",
+    only: Only | None = None,
 ) -> Iterator[Report]:
     """Reports from a device, until `duration_s` is over or the loop is left. A known array needs no arguments."""
     given, described = None, None
@@ -112,9 +119,9 @@ def listen(
         described = describe_array(array)
     elif array is not None:
         given = _array(array)
-        described = ArrayFile(given.positions.tolist(), list(given.channels), given.name)
+        described = ArrayFile.of(given)
     chosen = choose_input(device, described)
-    setup = Setup(given or chosen.array_file.array(), mode, sensitivity, band_hz)
+    setup = Setup(given or chosen.array_file.array(), mode, sensitivity, band_hz, only=only)
     setup = replace(setup, calibration=choose_calibration(calibration, setup.array, chosen.device.name))
     with threadpool_limits(1):  # or idle BLAS threads would spin against the audio thread
         for reports in LiveEngine(Capture(chosen), setup, duration_s).run():

@@ -12,6 +12,8 @@ from rtdoa.dsp.frames import step_samples
 from rtdoa.health import findings
 from rtdoa.health.dropouts import holes_s
 from rtdoa.health.findings import Finding
+from rtdoa.health.layout import can_judge
+from rtdoa.health.microphones import FEWEST_COMPARED
 from rtdoa.health.monitor import Monitor
 from rtdoa.health.screen import refuse_broken
 from rtdoa.settings import Setup
@@ -96,13 +98,19 @@ def _summed_up(monitor: Monitor, found: tuple[Finding, ...], array: MicArray) ->
     if kinds - {"clipping", "dropped", "order", "scale"}:
         return Diagnosis(found, (), ("Run this again once that is mended, for a full test of the geometry.",))
     more = "Speak for five seconds, from a metre or two away."
+    if array.ambisonics:
+        return Diagnosis(found, (), ("Ambisonics has no geometry to test. Check its convention with a known source.",))
     if monitor.microphones.judged >= LEAST_JUDGED:
         passed.append(f"All {len(array)} microphones hear the same room, in phase.")
+    elif len(array) < FEWEST_COMPARED:
+        passed.append("The two channels differ, as raw microphones do.")
     elif monitor.hears_bass:
         unjudged.append(f"The sound so far is too little to judge the microphones. {more}")
     else:
         unjudged.append("The array is too large to test polarity and processing. Either can pass for a wrong geometry.")
-    if layout is None:
+    if not can_judge(array):
+        unjudged.append("The geometry is tested only with 4 or more microphones, within 1.4 m. Try a known source.")
+    elif layout is None:
         unjudged.append(f"The sound so far is too little to judge the geometry. {more}")
     elif layout.close_call:
         unjudged.append("The sound so far is too little to be sure of the geometry. Speak from a second side too.")

@@ -7,7 +7,9 @@ import msgspec
 import numpy as np
 
 from rtdoa import storage
-from rtdoa.arrays.directions import DirectionGrid
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.arrays.tone_model import ToneModel
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Estimator
 from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
@@ -16,11 +18,12 @@ from rtdoa.estimators.tone import ToneEstimator
 from rtdoa.health.monitor import Monitor
 from rtdoa.health.screen import screen
 from rtdoa.health.state import Health
-from rtdoa.report import DOUBTFUL_CONFIDENCE, Report, Source
-from rtdoa.settings import Setup
-from rtdoa.tracking import Tracker
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Report, Source
+from rtdoa.settings import Setup, StoredSetup
+from rtdoa.tracking.tracker import Tracker
 
 BATCH_STEPS = 48  # enough to spread each call's overhead, and few enough to stay in the processor's cache
+EVEN_ODDS = 0.5
 
 
 class Localizer:
@@ -47,8 +50,9 @@ class Localizer:
         return self._estimator.step - self._pending.shape[1]
 
     def configure(self, setup: Setup) -> None:
-        """Changes the set-up from the next sample on. A new sensitivity alone disturbs nothing."""
-        if storage.encode(replace(setup, sensitivity=0)) == storage.encode(replace(self.setup, sensitivity=0)):
+        """Changes the set-up from the next sample on. A new choice of what to report disturbs nothing."""
+        old, new = (StoredSetup.of(replace(each, sensitivity=0, only=None)) for each in (self.setup, setup))
+        if storage.encode(old) == storage.encode(new):
             self.setup = setup
         else:
             self._build(setup, self._tracker.next_id)
@@ -57,7 +61,7 @@ class Localizer:
         """Accounts for lost audio: time jumps, and the next report carries the gap."""
         self.catch_up()
         self.position += samples
-        self._lost += samples
+        self._lost += samples + self._pending.shape[1]  # those that did not fill a step are never heard either
         self._pending = self._pending[:, :0]
         self._estimator.restart()
         self._monitor.restart()
@@ -79,6 +83,8 @@ class Localizer:
         for start in range(0, len(audio), BATCH_STEPS * step):
             block = audio[start : start + BATCH_STEPS * step].T[self._channels]
             joined = np.concatenate([self._pending, block], axis=1, dtype=np.float32, casting="unsafe")
+            if block.dtype.kind in "iu":
+                joined[:, self._pending.shape[1] :] *= 2.0 ** (1 - 8 * block.itemsize)
             whole, first = joined.shape[1] // step * step, self.position - self._pending.shape[1]
             self._pending = joined[:, whole:]
             self.position += block.shape[1]
@@ -88,14 +94,15 @@ class Localizer:
 
     def _build(self, setup: Setup, first_id: int) -> None:
         setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
-        self._steer(setup, (), first_id)
+        self._steer(setup, ())
+        self._tracker = Tracker(setup.array.coverage, first_id)
         self.setup, self.health, self._channels = setup, Health(), list(setup.array.channels)
         self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
         self._pending = self._unseen = np.zeros((len(setup.array), 0), np.float32)
 
-    def _steer(self, setup: Setup, left_out: tuple[int, ...], first_id: int) -> None:
+    def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
-        self._estimator, self._tracker = _estimator(setup, grid, self.rate_hz), Tracker(grid, first_id)
+        self._estimator, self._coverage = _estimator(setup, grid, self.rate_hz), grid.coverage
         self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
@@ -112,7 +119,7 @@ class Localizer:
     def _adopt(self, health: Health) -> None:
         if not health.helpless and (health.left_out != self.health.left_out or self.health.helpless):
             try:
-                self._steer(self.setup, health.left_out, self._tracker.next_id)
+                self._steer(self.setup, health.left_out)
             except RtdoaError:  # the rest are too close together for this mode and band
                 health = replace(health, helpless=True)
         self.health = health
@@ -126,12 +133,22 @@ class Localizer:
         for estimate in self._estimator.push(0 * audio if health.helpless else audio):
             first += step
             time_s, spectrum = first / self.rate_hz, estimate.spectrum
-            sources = self._tracker.update(time_s, [] if health.helpless else estimate.detections, threshold)
+            detections = [] if health.helpless else estimate.detections
+            if self._coverage.dimensions < self._tracker.coverage.dimensions:
+                detections = list(map(self._of_whole_array, detections))
+            sources = self._tracker.update(time_s, detections, threshold)
+            if self.setup.only:
+                sources = [source for source in sources if (source.speech or 0) >= EVEN_ODDS]
             if health.doubtful:
                 sources, spectrum = list(map(_doubted, sources)), DOUBTFUL_CONFIDENCE * spectrum
             gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
-            reports.append(Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out))
+            reports.append(Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out, None, estimate.map))
         return reports
+
+    def _of_whole_array(self, detection: Detection) -> Detection:
+        """The tracks outlive any loss of microphones, though the rest may sense less of a direction."""
+        x, y, z = self._tracker.coverage.points(self._coverage.directions(np.array(detection.point))).tolist()
+        return replace(detection, point=(x, y, z))
 
 
 def _doubted(source: Source) -> Source:
@@ -143,11 +160,17 @@ def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
         case "multi":
             return MultiEstimator(grid, rate_hz, setup.band_hz, Path(setup.model) if setup.model else None)
         case "tone":
-            calibration, array = setup.calibration, grid.array
-            fits = calibration and (calibration.array.mounting, len(calibration.array)) == (array.mounting, len(array))
-            trained = calibration.tone if calibration and fits else None
-            return ToneEstimator(grid, rate_hz, setup.band_hz, trained)
+            return ToneEstimator(grid, rate_hz, setup.band_hz, _tone_model(setup, grid.array))
         case "srp":
             return SrpEstimator(grid, rate_hz, setup.band_hz)
         case "music":
             return MusicEstimator(grid, rate_hz, setup.band_hz)
+
+
+def _tone_model(setup: Setup, working: MicArray) -> ToneModel | None:
+    """None once microphones are left out, as training one would stall the stream."""
+    if len(working) < len(setup.array):
+        return None
+    made = setup.calibration
+    fits = made and np.allclose(*(replace(array, turn_deg=0).rotation for array in (made.array, working)))
+    return made.tone if made and fits else ToneModel.cached(working)

@@ -1,21 +1,36 @@
 """What estimators hand to the tracker, and what the localizer hands to everyone else."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 SPECTRUM_AZIMUTHS_DEG = np.arange(0.0, 360.0, 5.0)
 DOUBTFUL_CONFIDENCE = 0.35  # something surely sounds, but its bearing may be wrong
+Point = tuple[float, float, float]  # the part of a direction that the array senses; see `arrays.coverage`
 
 
 class Source(msgspec.Struct, frozen=True):
-    """A sounding source. Angles are in degrees, and `confidence` is the chance that it is within 10 of `azimuth`."""
+    """A sounding source. JSON, CSV and sessions all take their fields from here."""
 
     id: int
-    azimuth: float
+    azimuth: float  # degrees
     elevation: float | None
-    confidence: float
+    confidence: float  # the chance of a source within 10 degrees
+    level: float | None = None  # its own, in dBFS at the array
+    speech: float | None = None  # the chance that it is a voice, which only the default mode can tell
+
+
+class DirectionMap(NamedTuple):
+    """The chance of a source in each of some cells. Every direction that is left out has next to none."""
+
+    azimuths_deg: np.ndarray
+    elevations_deg: np.ndarray
+    probabilities: np.ndarray
+
+
+NO_MAP = DirectionMap(np.zeros(0), np.zeros(0), np.zeros(0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +48,15 @@ class Report:
     )
     left_out: tuple[int, ...] = ()
     wall_time: float | None = field(default=None, compare=False)
+    map: DirectionMap = field(default=NO_MAP, compare=False, repr=False)
 
 
 @dataclass(slots=True)
 class Detection:
-    azimuth_deg: float
+    point: Point
     confidence: float
-    ring_profile: list[float]  # this step's evidence for each ring of elevation
-    direct: tuple[float, float] | None = None  # the azimuth and the weight of any direct sound in this step
+    level_db: float
+    speech: float | None = None
     audible: bool = False  # surely there, however unsure its bearing: reported even below the threshold
 
 
@@ -48,3 +64,4 @@ class Detection:
 class Estimate:
     spectrum: np.ndarray  # confidence at SPECTRUM_AZIMUTHS_DEG
     detections: list[Detection]
+    map: DirectionMap = NO_MAP

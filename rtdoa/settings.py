@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import msgspec
 import numpy as np
 
-from rtdoa.arrays.calibration import Calibration
+from rtdoa.arrays.calibration import Calibration, StoredCalibration
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.stored import StoredArray
 from rtdoa.arrays.tone_model import tone_band_hz
-from rtdoa.dsp.frames import GRID_HZ
 from rtdoa.errors import RtdoaError
+from rtdoa.features.bands import Bands
 
 Mode = Literal["multi", "tone", "srp", "music"]
+Only = Literal["speech"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 192_000
-MIN_BAND_HZ = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +29,17 @@ class Setup:
     band_hz: tuple[float, float] | None = None
     calibration: Calibration | None = None
     model: str | None = None  # the path of a network from `rtdoa train`, in place of the shipped one
+    only: Only | None = None  # reports nothing else
 
     def __post_init__(self) -> None:
         if not isinstance(self.array, MicArray):
             raise RtdoaError(f"Setup takes a MicArray, from load_array or MicArray.from_positions, not {self.array!r}.")
         if self.mode not in MODES:
             raise RtdoaError(f"There is no mode {self.mode!r}. Choose from: {', '.join(MODES)}.")
+        if self.only not in (None, *get_args(Only)):
+            raise RtdoaError(f"Only 'speech' can be picked out, not {self.only!r}.")
+        if self.only and self.mode != "multi":
+            raise RtdoaError(f"The mode {self.mode} cannot tell speech from other sounds. Use the default mode, multi.")
         if not 0 <= self.sensitivity <= 1:
             raise RtdoaError(f"Sensitivity runs from 0 to 1, not {self.sensitivity}.")
         if self.band_hz is not None:
@@ -62,10 +69,28 @@ class Setup:
         if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
             raise RtdoaError(f"The sample rate is {rate_hz} Hz; {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz are supported.")
         self.check_channels(channels)
-        top_hz = min(GRID_HZ[-1], 0.47 * rate_hz)
-        if self.band_hz and not min(self.band_hz[1], top_hz) - max(self.band_hz[0], GRID_HZ[0]) >= MIN_BAND_HZ:
-            raise RtdoaError(
-                f"The band must cover at least {MIN_BAND_HZ} Hz between {GRID_HZ[0]:.0f} and {top_hz:.0f} Hz."
-            )
+        Bands(self.array, rate_hz, self.band_hz)
         if self.mode == "tone":
             tone_band_hz(self.array, self.band_hz, rate_hz)
+
+
+class StoredSetup(msgspec.Struct):
+    """As a session stores it. These fields are a format: add to them, and change none."""
+
+    array: StoredArray
+    mode: Mode
+    sensitivity: float
+    band_hz: tuple[float, float] | None
+    calibration: StoredCalibration | None
+    model: str | None
+    only: Only | None = None
+
+    @classmethod
+    def of(cls, setup: Setup) -> "StoredSetup":
+        calibration = setup.calibration and StoredCalibration.of(setup.calibration)
+        choices = setup.mode, setup.sensitivity, setup.band_hz
+        return cls(StoredArray.of(setup.array), *choices, calibration, setup.model, setup.only)
+
+    def setup(self) -> Setup:
+        calibration = self.calibration and self.calibration.calibration()
+        return Setup(self.array.array(), self.mode, self.sensitivity, self.band_hz, calibration, self.model, self.only)

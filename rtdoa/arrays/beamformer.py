@@ -3,13 +3,14 @@
 Shapes: F bins, M microphones, K directions, of which the first is the target's.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray, spread_out
 from rtdoa.dsp import fft
-from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
+from rtdoa.dsp.angles import unit_vectors
 from rtdoa.dsp.frames import HOP_S
 from rtdoa.dsp.odds import sigmoid
 from rtdoa.report import Source
@@ -17,7 +18,7 @@ from rtdoa.report import Source
 HOPS_PER_WINDOW = 3
 HOPS_PER_UPDATE, SETTLED_HOPS_PER_UPDATE = 4, 16  # updates are most of the cost, and a settled beam changes little
 SETTLING_HOPS, MOVED_DEG = 90, 5.0
-BAND_HZ = (60, 8000)
+BAND_HZ = (45, 20_000)
 MOST_MICROPHONES = 8  # cost grows with the cube of this
 MEMORY_S, RIVAL_MEMORY_S = 3.0, 4.0
 APART_DEG = 20.0
@@ -46,8 +47,7 @@ class Beamformer:
         self._neighbours = np.exp(
             -0.5 * ((frequencies_hz[:, None] - frequencies_hz) / NEIGHBOURS_HZ) ** 2, dtype=np.float32
         )
-        distances_m = array.distances_m[np.ix_(self._used, self._used)]
-        self._diffuse = np.sinc(2 * frequencies_hz[:, None, None] * distances_m / SOUND_SPEED_M_S)
+        self._diffuse = array.response.diffuse(frequencies_hz)[:, self._used][..., self._used]
         self._input, self._output = np.zeros((self.delay, len(self._used)), np.float32), np.zeros(length, np.float32)
         self._covariances = np.zeros((3, *self._diffuse.shape), complex)  # of the target, the rest and everything
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
@@ -76,7 +76,7 @@ class Beamformer:
         return np.concatenate(sounds)
 
     def _hops_per_update(self, target: Source) -> int:
-        if abs(wrap_deg(target.azimuth - self._target.azimuth)) > MOVED_DEG:
+        if self._apart_deg(target, self._target) > MOVED_DEG:
             self._unsettled_at = self._hops
         return HOPS_PER_UPDATE if self._hops - self._unsettled_at < SETTLING_HOPS else SETTLED_HOPS_PER_UPDATE
 
@@ -98,7 +98,7 @@ class Beamformer:
             self._covariances *= np.exp(-len(self._frames) * HOP_S / MEMORY_S)
             self._covariances += (bins * weights[:, :, None]) @ bins.conj().mT
             self._frames = []
-        if abs(wrap_deg(target.azimuth - self._target.azimuth)) > APART_DEG:
+        if self._apart_deg(target, self._target) > APART_DEG:
             self._covariances[:2] = 0
         self._target = target
         count, power = len(self._used), _trace(self._covariances[2]) / len(self._used) + 1e-20
@@ -123,16 +123,20 @@ class Beamformer:
     def _steering(self, target: Source) -> np.ndarray:
         """(F, M, K): the target and its rivals, which are the last seconds' sources or else the sides and the back."""
         self._rivals = {k: seen for k, seen in self._rivals.items() if (self._hops - seen[1]) * HOP_S < RIVAL_MEMORY_S}
-        others = [
-            (source.azimuth, source.elevation or 0.0) for key, (source, _) in self._rivals.items() if key != target.id
-        ]
-        around = [(self._array.fold_deg(target.azimuth + turn), 0.0) for turn in (90, 180, -90)]
-        apart = [
-            [aim for aim in aims if abs(wrap_deg(aim[0] - target.azimuth)) > APART_DEG] for aims in (others, around)
-        ]
-        directions = unit_vectors(*np.transpose([(target.azimuth, target.elevation or 0.0), *(apart[0] or apart[1])]))
-        steering = self._array.steering(self._frequencies_hz, directions)[..., self._used].mT
-        return steering / np.abs(steering)
+        others = [source for key, (source, _) in self._rivals.items() if key != target.id]
+        around = [Source(0, self._array.coverage.fold_deg(target.azimuth + turn), None, 0) for turn in (90, 180, -90)]
+        apart = [[aim for aim in aims if self._apart_deg(aim, target) > APART_DEG] for aims in (others, around)]
+        angles_deg = [(aim.azimuth, aim.elevation or 0.0) for aim in (target, *(apart[0] or apart[1]))]
+        steering = self._array.steering(self._frequencies_hz, unit_vectors(*np.transpose(angles_deg)))[
+            ..., self._used
+        ].mT
+        cues, typical = self._array.response.level_cues, np.sqrt(self._diffuse.diagonal(axis1=1, axis2=2).real)
+        return steering / ((1 - cues) * np.abs(steering) + cues * typical[..., None])
+
+    def _apart_deg(self, one: Source, other: Source) -> float:
+        """As the array feels it: a flat one's elevations wander, and count for little."""
+        points = (self._array.coverage.point_at(each.azimuth, each.elevation or 0.0) for each in (one, other))
+        return math.degrees(math.dist(*points))
 
 
 def _trace(matrices: np.ndarray) -> np.ndarray:

@@ -4,16 +4,18 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from rtdoa import storage
 from rtdoa.arrays.catalogue import product_name
+from rtdoa.arrays.correction import Correction
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.arrays.response import Response
+from rtdoa.arrays.stored import StoredArray, StoredCorrection
 from rtdoa.arrays.tone_model import ToneModel
 from rtdoa.errors import RtdoaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAME_PLACE_M = 1e-4
 
 
@@ -22,7 +24,7 @@ class Calibration:
     array: MicArray  # as drawn, and as mounted while it was measured
     device: str | None  # None if it was made from recordings
     created: str
-    response: Response
+    correction: Correction
     tone: ToneModel
     azimuths_deg: np.ndarray
     errors_before_deg: np.ndarray
@@ -30,7 +32,7 @@ class Calibration:
 
     def __post_init__(self) -> None:
         storage.check_shapes(
-            (self.response.gain, (None, len(self.array), 1)),
+            (self.correction.log_gain, (None, len(self.array), None)),
             (self.tone.svr.vectors, (None, len(self.array.pairs[0]) + 1)),
             *(
                 (table, (self.azimuths_deg.size or 1,))
@@ -40,10 +42,10 @@ class Calibration:
 
     @classmethod
     def load(cls, path: Path | str) -> "Calibration":
-        return storage.load(Path(path), cls, "calibration", FORMAT_VERSION)
+        return storage.load(Path(path), StoredCalibration, "calibration", FORMAT_VERSION).calibration()
 
     def save(self, path: Path) -> None:
-        storage.save(path, self, "calibration", FORMAT_VERSION)
+        storage.save(path, StoredCalibration.of(self), "calibration", FORMAT_VERSION)
 
     @property
     def before_deg(self) -> float:
@@ -64,6 +66,8 @@ class Calibration:
             raise RtdoaError(f"{made_for}, with {len(self.array)} microphones; {array.name!r} has {len(array)}.")
         if np.abs(array.positions - self.array.positions).max() > SAME_PLACE_M:
             raise RtdoaError(f"{made_for}, whose microphones stand elsewhere than those of {array.name!r}.")
+        if (array.body, bool(array.measured)) != (self.array.body, bool(self.array.measured)):
+            raise RtdoaError(f"{made_for}, which was described with another body than {array.name!r} is.")
         if array.channels != self.array.channels:
             raise RtdoaError(f"{made_for} on channels {list(self.array.channels)}, not {list(array.channels)}.")
         if device and self.device and product_name(device) != product_name(self.device):
@@ -71,7 +75,7 @@ class Calibration:
 
     def apply(self, array: MicArray) -> MicArray:
         self.check(array)
-        return replace(array, response=self.response)
+        return replace(array, correction=self.correction)
 
     def activate(self) -> Path:
         """From now on it is used, unasked, whenever this array is live on this device."""
@@ -80,6 +84,29 @@ class Calibration:
         path = _active_path(self.array, self.device)
         self.save(path)
         return path
+
+
+class StoredCalibration(msgspec.Struct):
+    array: StoredArray
+    device: str | None
+    created: str
+    response: StoredCorrection
+    tone: ToneModel
+    azimuths_deg: np.ndarray
+    errors_before_deg: np.ndarray
+    errors_after_deg: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.calibration()  # so that damage shows while the file is being read
+
+    @classmethod
+    def of(cls, made: Calibration) -> "StoredCalibration":
+        rest = made.tone, made.azimuths_deg, made.errors_before_deg, made.errors_after_deg
+        return cls(StoredArray.of(made.array), made.device, made.created, StoredCorrection.of(made.correction), *rest)
+
+    def calibration(self) -> Calibration:
+        rest = self.tone, self.azimuths_deg, self.errors_before_deg, self.errors_after_deg
+        return Calibration(self.array.array(), self.device, self.created, self.response.correction(), *rest)
 
 
 def active_calibration(array: MicArray, device: str | None) -> Calibration | None:

@@ -3,16 +3,19 @@
 import json
 import re
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from rtdoa import storage
-from rtdoa.arrays.geometry import MicArray, Mounting
+from rtdoa.arrays.geometry import Body, MicArray, Mounting, as_points
 from rtdoa.arrays.peers import from_acoular, from_odas
+from rtdoa.arrays.response import Ambisonics
+from rtdoa.arrays.sofa import read_sofa
 from rtdoa.arrays.spreadsheet import from_spreadsheet
+from rtdoa.dsp.angles import SOUND_SPEED_M_S
 from rtdoa.errors import RtdoaError
 
 FORMAT_VERSION = 1
@@ -33,31 +36,48 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     advice: str = ""  # for when it has too few channels
 
 
-class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    positions: list[list[float]]
+class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    positions: list[list[float]] | None = None
     channels: list[int] | None = None
     name: str = ""
     mounting: Mounting = "flat"
     turn: float = 0.0
+    tilt: float = 0.0
+    roll: float = 0.0
+    sound_speed: float = SOUND_SPEED_M_S
+    body: Body | None = None
+    ambisonics: Ambisonics | None = None  # in place of positions
+    responses: str | None = None  # a SOFA file, in place of positions
     source: str = ""
     unverified: str = ""
     device: Hardware = Hardware()
     version: int = FORMAT_VERSION
 
+    @classmethod
+    def of(cls, array: MicArray, device: Hardware | None = None) -> "ArrayFile":
+        positions = None if array.ambisonics or array.measured else (array.positions + 0.0).tolist()
+        kind = float(array.sound_speed_m_s), array.body, array.ambisonics, array.measured and array.measured.path
+        angles_deg = float(array.turn_deg), float(array.tilt_deg), float(array.roll_deg)
+        described = cls(positions, list(array.channels), array.name, array.mounting, *angles_deg, *kind)
+        return msgspec.structs.replace(described, device=device or Hardware())
+
     def array(self) -> MicArray:
-        drawn = MicArray.from_positions(self.positions, self.channels, self.name)
-        return replace(drawn, mounting=self.mounting, turn_deg=self.turn)
+        if [self.positions, self.ambisonics, self.responses].count(None) != 2:
+            raise RtdoaError("Give exactly one of positions, ambisonics and responses.")
+        if self.responses is None:
+            positions, measured = np.zeros((4, 3)) if self.positions is None else as_points(self.positions), None
+        else:
+            positions, measured = read_sofa(Path(self.responses))
+        channels = tuple(range(len(positions)) if self.channels is None else self.channels)
+        pose = self.mounting, self.turn, self.tilt, self.roll
+        return MicArray(positions, channels, self.name, *pose, self.sound_speed, self.body, self.ambisonics, measured)
 
 
 def read_array_file(path: Path) -> ArrayFile:
     try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE_BYTES + 1)
-        if len(content) > LARGEST_FILE_BYTES:
-            raise RtdoaError("it is over 1 MB, far too large to list microphones.")
-        text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
-        text = re.sub(r"\r\n?", "\n", text)
-        table = (_from_toml if _OURS.search(text) else FOREIGN.get(path.suffix.lower(), _from_toml))(text)
+        table = {"responses": path.name} if path.suffix.lower() == ".sofa" else _read_table(path)
+        if isinstance(table.get("responses"), str):
+            table["responses"] = str((path.parent / table["responses"]).resolve())
         described = msgspec.convert({"name": path.stem, **table}, ArrayFile, strict=False)
         described.array()
     except OSError as error:
@@ -71,18 +91,25 @@ def read_array_file(path: Path) -> ArrayFile:
     return described
 
 
+def _read_table(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content = file.read(LARGEST_FILE_BYTES + 1)
+    if len(content) > LARGEST_FILE_BYTES:
+        raise RtdoaError("it is over 1 MB, far too large to list microphones.")
+    text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
+    text = re.sub(r"\r\n?", "\n", text)
+    return (_from_toml if _OURS.search(text) else FOREIGN.get(path.suffix.lower(), _from_toml))(text)
+
+
 def _from_toml(text: str) -> dict[str, Any]:
     table = {key.lower(): value for key, value in tomllib.loads(text).items()}
     if isinstance(version := table.get("version"), int) and version > FORMAT_VERSION:
         raise RtdoaError("it was written for a newer rtdoa. Upgrade to open it.")
-    if "mounting" in table:
-        table["mounting"] = str(table["mounting"]).lower()
-    return table
+    return table | {key: str(table[key]).lower() for key in ("mounting", "body", "ambisonics") if key in table}
 
 
 def write_array_file(path: Path, array: MicArray, device: Hardware | None = None) -> None:
-    fields = {"version": FORMAT_VERSION, "name": array.name, "positions": (array.positions + 0.0).tolist()}
-    fields |= {"channels": array.channels, "mounting": array.mounting, "turn": array.turn_deg}
-    fields |= {f"device.{key}": value for key, value in msgspec.to_builtins(device or Hardware()).items()}
+    fields = {"version": FORMAT_VERSION} | msgspec.to_builtins(ArrayFile.of(array, device))
+    fields |= {f"device.{key}": value for key, value in fields.pop("device", {}).items()}
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
     storage.write_atomically(path, "".join(lines).replace("\x7f", "\\u007f").encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""An array's microphones, and what their layout can and cannot tell."""
+"""An array: its microphones, its body, and how it stands in the room."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -9,15 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtdoa import storage
-from rtdoa.arrays.response import Response
-from rtdoa.dsp.angles import SOUND_SPEED_M_S, Angle, rotation_about_z, wrap_deg
+from rtdoa.arrays.correction import Corrected, Correction
+from rtdoa.arrays.coverage import Coverage
+from rtdoa.arrays.measured import Measured
+from rtdoa.arrays.response import Ambisonic, Ambisonics, OpenAir, Response, RigidSphere
+from rtdoa.dsp.angles import SOUND_SPEED_M_S, rotation_about_z
 from rtdoa.errors import RtdoaError
 
-MIN_MICROPHONES, MAX_MICROPHONES = 4, 32
-FEWEST_WORKING, MOST_CHANNELS = 3, 256
-THINNEST = 0.08  # of the aperture: a smaller extent tells nothing about direction
-MIN_SPACING_M, MAX_APERTURE_M = 0.001, 2.0
+MIN_MICROPHONES, MAX_MICROPHONES, MOST_CHANNELS = 2, 32, 256
+MIN_SPACING_M, MAX_APERTURE_M = 0.001, 10.0
+SOUND_SPEEDS_M_S = (100.0, 2000.0)  # heavy gases to sea water
+OFF_SPHERE, LARGEST_SPHERE_M = 0.1, 0.5  # of the radius; the radius
+SPHERE_STRETCH = 1.4
 MAX_PAIRS = 64
+Body = Literal["sphere"]
 Mounting = Literal["flat", "ceiling", "upright"]
 MOUNTINGS: dict[Mounting, np.ndarray] = {
     "flat": np.eye(3),
@@ -28,21 +33,20 @@ MOUNTINGS: dict[Mounting, np.ndarray] = {
 
 def spread_out(points: np.ndarray, most: int) -> list[int]:
     """Up to `most` indices: the first point, then each time the one furthest from those already taken."""
-    taken = [0]
+    taken, distances = [0], np.full(len(points), np.inf)
     while len(taken) < min(most, len(points)):
-        taken.append(int(np.linalg.norm(points[:, None] - points[taken], axis=2).min(axis=1).argmax()))
+        distances = np.minimum(distances, np.linalg.norm(points - points[taken[-1]], axis=1))
+        distances[taken[-1]] = -1
+        taken.append(int(distances.argmax()))
     return taken
-
-
-def _wrong_count(count: int) -> RtdoaError:
-    return RtdoaError(f"The array has {count} microphones; {MIN_MICROPHONES} to {MAX_MICROPHONES} are supported.")
 
 
 @dataclass(frozen=True, eq=False)
 class MicArray:
     """Microphones at `positions` (metres, in the array's own frame), heard on the 0-based `channels`.
 
-    Bearings are in the room's frame: the array is mounted as `mounting` says, and its +x then turned by `turn_deg`.
+    Bearings are in the room's frame. The array is mounted as `mounting` says. Then `roll_deg` raises its side at
+    azimuth 0, `tilt_deg` raises its side at azimuth 90, and `turn_deg` turns it counter-clockwise.
     """
 
     positions: np.ndarray
@@ -50,43 +54,65 @@ class MicArray:
     name: str = "array"
     mounting: Mounting = "flat"
     turn_deg: float = 0.0
-    response: Response | None = None
+    tilt_deg: float = 0.0
+    roll_deg: float = 0.0
+    sound_speed_m_s: float = SOUND_SPEED_M_S
+    body: Body | None = None
+    ambisonics: Ambisonics | None = None  # its four positions are the origin
+    measured: Measured | None = None
+    correction: Correction | None = None  # from a calibration
 
     @classmethod
     def from_positions(cls, positions: ArrayLike, channels: ArrayLike | None = None, name: str = "array") -> "MicArray":
         """From rows of x, y and optionally z, in metres."""
-        try:
-            rows = [[*row, 0.0] if len(row) == 2 else row for row in positions]  # type: ignore[union-attr,arg-type,misc]
-            points = np.array(rows, dtype=float).reshape(len(rows), 3)
-        except (TypeError, ValueError):
-            raise RtdoaError("Each position must be [x, y] or [x, y, z] in metres, one for each microphone.") from None
-        if not MIN_MICROPHONES <= len(points) <= MAX_MICROPHONES:
-            raise _wrong_count(len(points))
+        points = as_points(positions)
         return cls(points, tuple(range(len(points)) if channels is None else np.asarray(channels).tolist()), name)
 
     def __post_init__(self) -> None:
         storage.check_shapes((self.positions, (None, 3)))
         count = len(self.positions)
-        if not FEWEST_WORKING <= count <= MAX_MICROPHONES:
-            raise _wrong_count(count)
-        if not (np.abs(np.r_[self.positions.ravel(), self.turn_deg]) < 1e9).all():
-            raise RtdoaError("A position or the turn is not a finite number of a sensible size.")
+        if not MIN_MICROPHONES <= count <= MAX_MICROPHONES:
+            raise RtdoaError(
+                f"The array has {count} microphone{'s' * (count != 1)}; "
+                f"{MIN_MICROPHONES} to {MAX_MICROPHONES} are supported."
+            )
+        if not (np.abs(np.r_[self.positions.ravel(), self.turn_deg, self.tilt_deg, self.roll_deg]) < 1e9).all():
+            raise RtdoaError("A position, the turn, the tilt or the roll is not a finite number of a sensible size.")
         if len(self.channels) != count:
             raise RtdoaError(f"There are {count} positions but {len(self.channels)} channels; give one channel each.")
         if not 0 <= min(self.channels) <= max(self.channels) < MOST_CHANNELS or len(set(self.channels)) < count:
             raise RtdoaError(f"Channels count from 0 to {MOST_CHANNELS - 1}, and each microphone needs one of its own.")
-        if self.aperture_m > MAX_APERTURE_M:
+        if not SOUND_SPEEDS_M_S[0] <= self.sound_speed_m_s <= SOUND_SPEEDS_M_S[1]:
             raise RtdoaError(
-                f"The array would be {self.aperture_m:.0f} m across, and {MAX_APERTURE_M:.0f} m is the limit. "
+                f"The speed of sound is in metres a second, from {SOUND_SPEEDS_M_S[0]:.0f} to "
+                f"{SOUND_SPEEDS_M_S[1]:.0f}, not {self.sound_speed_m_s:g}. In air at 20 °C it is 343."
+            )
+        if self.ambisonics:
+            if count != 4 or self.positions.any() or self.body or self.measured:
+                raise RtdoaError("First-order ambisonics is four channels, with no positions and no body.")
+        else:
+            self._check_places()
+        if self.measured is not None:
+            storage.check_shapes((self.measured.residuals, (None, None, count)))
+        if self.correction is not None:
+            storage.check_shapes((self.correction.log_gain, (None, count, None)))
+        _ = self.coverage  # refuses a vertical line
+
+    def _check_places(self) -> None:
+        if self.aperture_m > MAX_APERTURE_M + 1e-6:
+            raise RtdoaError(
+                f"The array would be {self.aperture_m:.3g} m across, and {MAX_APERTURE_M:.0f} m is the limit. "
                 "Positions are in metres: divide millimetres by 1000, centimetres by 100."
             )
         first, second = np.nonzero(np.triu(self.distances_m < MIN_SPACING_M, 1))
         if len(first):
             raise RtdoaError(f"Microphones {first[0]} and {second[0]} are at the same position; correct one of them.")
-        if np.ptp(self.room_positions[:, :2], axis=0).max() < 2 * MIN_SPACING_M:
-            raise RtdoaError("The microphones stand in a vertical line, which cannot tell azimuth. Lay it level.")
-        if self.response is not None:
-            storage.check_shapes((self.response.gain, (None, count, 1)))
+        radii_m = np.linalg.norm(self.positions, axis=1)
+        if self.body and (np.ptp(radii_m) > 2 * OFF_SPHERE * radii_m.mean() or radii_m.mean() > LARGEST_SPHERE_M):
+            raise RtdoaError(
+                f"On a sphere, all microphones are equally far from the origin, and at most {LARGEST_SPHERE_M} m. "
+                f"These are {radii_m.min():.3g} to {radii_m.max():.3g} m from it."
+            )
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -95,9 +121,54 @@ class MicArray:
         kept = [microphone for microphone, channel in enumerate(self.channels) if channel not in channels]
         if len(kept) == len(self):
             return self
-        response = self.response and self.response.of_microphones(kept)
-        channels = tuple(self.channels[microphone] for microphone in kept)
-        return replace(self, positions=self.positions[kept], channels=channels, response=response)
+        if len(kept) < MIN_MICROPHONES:
+            raise RtdoaError("Too few microphones are left.")
+        return replace(
+            self,
+            positions=self.positions[kept],
+            channels=tuple(self.channels[microphone] for microphone in kept),
+            measured=self.measured and self.measured.of_microphones(kept),
+            correction=self.correction and self.correction.of_microphones(kept),
+        )
+
+    @cached_property
+    def drawn_response(self) -> Response:
+        """Before any calibration."""
+        if self.ambisonics:
+            return Ambisonic(self.ambisonics)
+        return self.measured or (RigidSphere if self.body else OpenAir)(self.positions, self.sound_speed_m_s)
+
+    @cached_property
+    def response(self) -> Response:
+        return Corrected(self.drawn_response, self.correction) if self.correction else self.drawn_response
+
+    def steering(
+        self, frequencies_hz: np.ndarray, directions: np.ndarray, distances_m: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The response (frequencies, directions, microphones) to unit vectors in the room's frame."""
+        return self.response(frequencies_hz, directions @ self.rotation, distances_m)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(None if self.ambisonics else self.positions, self.rotation, self.turn_deg)
+
+    @cached_property
+    def rotation(self) -> np.ndarray:
+        """Own frame to room frame."""
+        tilt = rotation_about_z(self.tilt_deg)[np.ix_([2, 0, 1], [2, 0, 1])]
+        roll = rotation_about_z(self.roll_deg)[np.ix_([0, 2, 1], [0, 2, 1])]
+        return rotation_about_z(self.turn_deg) @ tilt @ roll @ MOUNTINGS[self.mounting]
+
+    @cached_property
+    def room_positions(self) -> np.ndarray:
+        """Mounted, and centred on the origin."""
+        return (self.positions - self.positions.mean(axis=0)) @ self.rotation.T
+
+    @cached_property
+    def acoustic_positions_m(self) -> np.ndarray:
+        """Where microphones in open air would hear long waves as these do. The way round a sphere is longer."""
+        positions_m = self.measured.acoustic_positions_m if self.measured else self.positions
+        return (positions_m - positions_m.mean(axis=0)) * (SPHERE_STRETCH if self.body and not self.measured else 1)
 
     @cached_property
     def distances_m(self) -> np.ndarray:
@@ -114,69 +185,47 @@ class MicArray:
         return first[chosen], second[chosen]
 
     @property
+    def pose(self) -> tuple[Mounting, float, float, float]:
+        return self.mounting, self.turn_deg, self.tilt_deg, self.roll_deg
+
+    @property
+    def pose_summary(self) -> str:
+        angles_deg = {"turned": self.turn_deg, "tilted": self.tilt_deg, "rolled": self.roll_deg}
+        return ", ".join([self.mounting, *(f"{how} by {angle:g}°" for how, angle in angles_deg.items() if angle)])
+
+    @property
+    def fewest_working(self) -> int:
+        """With fewer microphones than this, what is left is no longer this array."""
+        return len(self) if self.ambisonics else min(len(self), 3)
+
+    @property
     def aperture_m(self) -> float:
         return float(self.distances_m.max())
 
     @property
-    def spacing_m(self) -> float:
-        """From a typical microphone to its nearest neighbour."""
-        return float(np.median(np.sort(self.distances_m, axis=1)[:, 1]))
+    def crossing_s(self) -> float:
+        """The longest that sound takes from one microphone to another."""
+        return self.aperture_m / self.sound_speed_m_s
 
     @property
     def lowest_hz(self) -> float:
         """Below this, the phases differ by less than real microphones do."""
-        return SOUND_SPEED_M_S / (20 * self.aperture_m)
+        return 0.0 if self.ambisonics else 1 / (20 * self.crossing_s)
 
     @property
     def band_summary(self) -> str:
-        aliasing_hz = SOUND_SPEED_M_S / (2 * self.spacing_m)
+        if self.ambisonics:
+            return "every frequency alike, as far as the microphone's own encoding holds."
+        aliasing_hz = self.sound_speed_m_s / (2 * np.median(np.sort(self.distances_m, axis=1)[:, 1]))
         return (
             f"{self.lowest_hz:.0f} to {aliasing_hz:.0f} Hz. Lower sounds reach all microphones alike. "
             "A higher tone may fit several bearings, though broad sounds still work."
         )
 
-    @cached_property
-    def rotation(self) -> np.ndarray:
-        """Own frame to room frame."""
-        return rotation_about_z(self.turn_deg) @ MOUNTINGS[self.mounting]
 
-    @cached_property
-    def room_positions(self) -> np.ndarray:
-        """Mounted, and centred on the origin."""
-        return (self.positions - self.positions.mean(axis=0)) @ self.rotation.T
-
-    @cached_property
-    def axis_deg(self) -> float | None:
-        """For an array that is a line when seen from above, the azimuth at which its half-plane starts."""
-        plan = self.room_positions[:, :2]
-        along, across = np.linalg.svd(plan, full_matrices=False).Vh
-        if np.ptp(plan @ across) > THINNEST * self.aperture_m:
-            return None
-        unturned_deg = np.rad2deg(np.arctan2(along[1], along[0])) - self.turn_deg
-        # A line drawn a hair below the x axis must still face +y.
-        return round(float((unturned_deg + 10) % 180 - 10 + self.turn_deg), 6)
-
-    @property
-    def has_height(self) -> bool:
-        return bool(np.ptp(self.room_positions[:, 2]) > THINNEST * self.aperture_m)
-
-    @cached_property
-    def dimensions(self) -> int:
-        """1 for a line, 2 for a plane at any tilt, and 3 for a solid."""
-        lengths = np.linalg.svd(self.room_positions, compute_uv=False)
-        return int(np.count_nonzero(lengths > THINNEST * lengths[0]))
-
-    def fold_deg(self, azimuth_deg: Angle) -> Angle:
-        """Azimuths as this array reports them: in [0, 360), and mirrored into a line's half-plane."""
-        if self.axis_deg is None:
-            return azimuth_deg % 360
-        return (self.axis_deg + abs(wrap_deg(azimuth_deg - self.axis_deg))) % 360
-
-    def steering(self, frequencies_hz: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Response (frequencies, directions, microphones) to plane waves from room-frame unit vectors."""
-        lead_s = directions @ self.room_positions.T / SOUND_SPEED_M_S
-        phase = (2 * np.pi * frequencies_hz[:, None, None] * lead_s).astype(np.float32)
-        vectors = np.cos(phase) + 1j * np.sin(phase)
-        if self.response is not None:
-            vectors *= self.response.correction(frequencies_hz, directions @ self.rotation)
-        return vectors
+def as_points(positions: ArrayLike) -> np.ndarray:
+    try:
+        rows = [[*row, 0.0] if len(row) == 2 else row for row in positions]  # type: ignore[union-attr,arg-type,misc]
+        return np.array(rows, dtype=float).reshape(len(rows), 3)
+    except (TypeError, ValueError):
+        raise RtdoaError("Each position must be [x, y] or [x, y, z] in metres, one for each microphone.") from None

@@ -55,6 +55,6 @@ def can_tell(array: MicArray, first_deg: float, second_deg: float) -> bool:
 
 def _felt_deg(array: MicArray, to_deg: float, from_deg: float) -> float:
     """A turn as the array feels it: near a line's end-fire, a degree counts for much less."""
-    if array.axis_deg is None:
+    if array.coverage.axis_deg is None:
         return wrap_deg(to_deg - from_deg)
-    return float(np.rad2deg((unit_vectors(from_deg) - unit_vectors(to_deg)) @ unit_vectors(array.axis_deg)))
+    return float(np.rad2deg((unit_vectors(from_deg) - unit_vectors(to_deg)) @ unit_vectors(array.coverage.axis_deg)))

@@ -69,14 +69,16 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
 
 def bearing_deg(array: MicArray, path: DirectPath, near_deg: float | None = None) -> float:
     """The level direction that `array` hears `path` from: anywhere, or within 40 degrees of `near_deg`."""
-    start_deg, span_deg = (array.axis_deg or 0, 360) if near_deg is None else (near_deg - 40, 80)
-    azimuths_deg = array.fold_deg(start_deg + np.arange(0, span_deg + 0.5, SEARCH_STEP_DEG))
+    start_deg, span_deg = (array.coverage.axis_deg or 0, 360) if near_deg is None else (near_deg - 40, 80)
+    azimuths_deg = array.coverage.fold_deg(start_deg + np.arange(0, span_deg + 0.5, SEARCH_STEP_DEG))
     heard = path.weights > 0
     steering = array.steering(path.frequencies_hz[heard], unit_vectors(azimuths_deg))
     agreement = (steering / np.abs(steering)) @ np.exp(-1j * np.angle(path.vectors[heard]))[..., None]
     match = path.weights[heard] @ np.abs(agreement[..., 0]) ** 2
     best = int(match.argmax())
-    return float(array.fold_deg(start_deg + SEARCH_STEP_DEG * (best + vertex_offsets(match, circular=False)[best])))
+    return float(
+        array.coverage.fold_deg(start_deg + SEARCH_STEP_DEG * (best + vertex_offsets(match, circular=False)[best]))
+    )
 
 
 def bearing_after_deg(array: MicArray, path: DirectPath, earlier: DirectPath, earlier_deg: float) -> float:

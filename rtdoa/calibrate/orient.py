@@ -35,7 +35,7 @@ class Orientation:
 
 def sides_deg(array: MicArray) -> tuple[float, float]:
     """The azimuths of the front and the left. A line's front is its broadside."""
-    return (0, 90) if array.axis_deg is None else (90, 180)
+    return (0, 90) if array.coverage.axis_deg is None else (90, 180)
 
 
 def orient(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -> Orientation:
@@ -45,16 +45,18 @@ def orient(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -
     working = array.without(health.left_out)
     front_deg, left_deg = (math.degrees(math.atan2(y, x)) for x, y, _ in _voices(working, front, left, rate_hz))
     turned_deg = wrap_deg(left_deg - front_deg)
-    if array.axis_deg is None:
+    if array.coverage.axis_deg is None:
         if not QUARTER_DEG[0] <= abs(turned_deg) <= QUARTER_DEG[1]:
             raise WrongPlace(f"The two voices were {abs(turned_deg):.0f}° apart, and should be 90°.")
         turn_deg = front_deg if turned_deg < 0 else -front_deg
     else:
-        if abs(wrap_deg(front_deg - array.axis_deg - 90)) > LINE_SLACK_DEG:
+        if abs(wrap_deg(front_deg - array.coverage.axis_deg - 90)) > LINE_SLACK_DEG:
             raise RtdoaError("The first voice came from one end. A line's front is square on to it: start again there.")
         if abs(turned_deg) < LINE_APART_DEG:
             raise WrongPlace("The second voice came from the front too, and should come from the line's left end.")
-        turn_deg = -array.axis_deg
+        turn_deg = -array.coverage.axis_deg
+    if turned_deg < 0 and (array.ambisonics or array.measured):
+        raise WrongPlace("The second voice came from the right. If it did not, check the channels and the mounting.")
     if turned_deg < 0:
         array = _mirrored(array)
         changes.append("Bearings ran the wrong way round, so the drawing is mirrored.")
@@ -77,7 +79,7 @@ def _in_order(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int
     elif health.doubtful or health.helpless:
         raise RtdoaError(f"Mend this first. {' '.join(map(str, health.findings))}")
     remarks = [str(finding) for finding in health.findings if finding.kind != "order"]
-    if array.has_height and not health.left_out:
+    if array.coverage.has_height and not (health.left_out or array.ambisonics or array.measured):
         array = _levelled(array, front, left, rate_hz)
         remarks.append("Up is taken as drawn: check that a raised voice has a positive elevation.")
     if array.channels != described.channels:
@@ -109,7 +111,7 @@ def _voice(array: MicArray, audio: np.ndarray, side: str, rate_hz: int) -> np.nd
     azimuths_deg, elevations_deg, weights = np.reshape(heard, (-1, 3)).T
     if len(heard) < LEAST_REPORTS or not weights.any():
         raise RtdoaError(f"The sound from the {side} is too little to judge. Speak up, or clap.")
-    directions = unit_vectors(azimuths_deg, elevations_deg if array.has_height else 0.0)
+    directions = unit_vectors(azimuths_deg, elevations_deg if array.coverage.has_height else 0.0)
     near = directions @ directions.T > np.cos(np.deg2rad(SAME_PLACE_DEG))
     own = near[(near @ weights).argmax()] * weights
     if own.sum() < LEAST_SHARE * weights.sum():
@@ -139,6 +141,6 @@ def _levelled(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int
 
 def _mirrored(array: MicArray) -> MicArray:
     """A line is turned end for end. Any other array has its y negated, which keeps its numbers readable."""
-    normal = unit_vectors(90 if array.axis_deg is None else array.axis_deg) @ array.rotation
+    normal = unit_vectors(90 if array.coverage.axis_deg is None else array.coverage.axis_deg) @ array.rotation
     positions = (array.positions - 2 * np.outer(array.positions @ normal, normal)).round(6)
     return replace(array, positions=positions)

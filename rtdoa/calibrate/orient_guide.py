@@ -29,8 +29,8 @@ class Guide:
         self._stopping.set()
 
     def run(self) -> Orientation:
-        square = "" if self._array.axis_deg is None else ", square on to the array"
-        square += " and level with it" if self._array.has_height else ""
+        square = "" if self._array.coverage.axis_deg is None else ", square on to the array"
+        square += " and level with it" if self._array.coverage.has_height else ""
         front, remark = self._take(0, f"Go to the front{square}, a metre or two away.", "front"), ""
         for _ in range(TRIES):
             left = self._take(1, f"{remark}Now go to {LEFT}.", "left")

@@ -17,11 +17,11 @@ from rtdoa.audio.pcm import Pcm
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
-from rtdoa.settings import Mode, Setup
+from rtdoa.settings import Mode, Only, Setup
 
 ArrayOption = Annotated[
     str | None,
-    typer.Option("--array", help="A preset's or your own array's name, or a .toml, .cfg, .xml or .csv file."),
+    typer.Option("--array", help="A preset's or your own array's name, or a .toml, .cfg, .xml, .csv or .sofa file."),
 ]
 DeviceOption = Annotated[str | None, typer.Option("--device", help="An input's number, or part of its name.")]
 RateOption = Annotated[int | None, typer.Option("--rate", help="Sample rate in Hz. [default: the input's]", min=1)]
@@ -76,12 +76,22 @@ class Choices:
     ] = None
     mounting: MountingOption = None
     turn: TurnOption = None
+    tilt: Annotated[float | None, typer.Option(help="Degrees by which the array's side at azimuth 90 is raised.")] = (
+        None
+    )
+    roll: Annotated[float | None, typer.Option(help="The same for its side at azimuth 0.")] = None
+    sound_speed: Annotated[float | None, typer.Option(metavar="M/S", help="[default: the array file's, or 343]")] = None
+    only: Annotated[Only | None, typer.Option(case_sensitive=False, help="Report voices alone.")] = None
     model: Annotated[Path | None, typer.Option(help="A live network from `rtdoa train`.")] = None
 
+    @property
+    def _of_array(self) -> dict[str, Any]:
+        chosen = {"mounting": self.mounting, "turn_deg": self.turn, "tilt_deg": self.tilt, "roll_deg": self.roll}
+        chosen["sound_speed_m_s"] = self.sound_speed
+        return {name: value for name, value in chosen.items() if value is not None}
+
     def mounted(self, array: MicArray) -> MicArray:
-        return replace(
-            array, mounting=self.mounting or array.mounting, turn_deg=array.turn_deg if self.turn is None else self.turn
-        )
+        return replace(array, **self._of_array)
 
     def changes(self, array: MicArray, device: str | None) -> dict[str, Any]:
         """The fields of a `Setup` that were chosen."""
@@ -89,7 +99,8 @@ class Choices:
             "mode": self.mode,
             "sensitivity": self.sensitivity,
             "band_hz": parse_span(self.band, "--band", "300-4000") if self.band else None,
-            "array": None if self.mounting is None and self.turn is None else self.mounted(array),
+            "array": self.mounted(array) if self._of_array else None,
+            "only": self.only,
             "model": self.model and str(self.model.resolve()),
         }
         chosen = {name: value for name, value in chosen.items() if value is not None}

@@ -23,3 +23,9 @@ def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.n
 
 def rotation_about_z(angle_deg: float) -> np.ndarray:
     return np.column_stack([unit_vectors(angle_deg), unit_vectors(angle_deg + 90), [0, 0, 1]])
+
+
+def angles_deg(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The azimuth, in [0, 360), and the elevation of vectors (..., 3)."""
+    x, y, z = np.moveaxis(directions, -1, 0)
+    return np.rad2deg(np.arctan2(y, x)) % 360, np.rad2deg(np.arctan2(z, np.hypot(x, y)))

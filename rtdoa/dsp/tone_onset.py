@@ -1,16 +1,29 @@
 """A tone's first milliseconds, before its reflections arrive."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 WINDOW_S, WINDOW_PERIODS = 0.005, 4  # the longer of the two
 QUIET_S = 0.012  # needed before an onset, to know the background, and after it, to know how loud the tone gets
 LEAST_RISE = 20  # in power
 CLEAR_RISE, PEAK_SHARES = 400, (0.05, 0.25)  # read once this far above the background, within these shares of the peak
+LONGEST_RAMP_S, RAMP_RISE = (
+    0.012,
+    12,
+)  # a tone that rises less in this time is fading in, and its echoes keep up with it
 
 
-def onset_phasors(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> np.ndarray | None:
-    """Each channel's phasor as the tone arrives in (channels, samples); None if it has no onset there yet."""
+class Onset(NamedTuple):
+    phasors: np.ndarray  # for each channel
+    noise: float  # their error's power, against their own
+
+
+def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | None:
+    """The tone as it arrives in (channels, samples); None if it has no abrupt start there."""
     length, hop = round(rate_hz * max(WINDOW_S, WINDOW_PERIODS / frequency_hz)), max(1, rate_hz // 8000)
+    if audio.shape[1] < 2 * length:
+        return None
     carrier = np.exp(-2j * np.pi * frequency_hz * np.arange(audio.shape[1]) / rate_hz)
     windows = np.lib.stride_tricks.sliding_window_view(audio - audio.mean(axis=1, keepdims=True), length, axis=1)
     phasors = windows[:, ::hop] @ (np.hanning(length) * carrier[:length]) * carrier[: windows.shape[1] : hop]
@@ -23,6 +36,13 @@ def onset_phasors(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> np.nd
     # Later lets in reflections; earlier, the background weighs too much.
     enough = np.clip(CLEAR_RISE * backgrounds[start], *np.multiply(PEAK_SHARES, power[peak]))
     at = start + int(np.argmax(power[start:] >= enough))
-    if LEAST_RISE * backgrounds[start] > power[peak] or at + quiet > len(power):
+    before = max(0, at - length // hop)
+    earlier = backgrounds[max(0, at - round((length / 2 + LONGEST_RAMP_S * rate_hz) / hop) - quiet // 2) :][:1]
+    if (
+        LEAST_RISE * backgrounds[start] > power[peak]
+        or at + quiet > len(power)
+        or RAMP_RISE * earlier.sum() > power[at]
+    ):
         return None
-    return phasors[:, at] - phasors[:, max(0, at - length // hop)]  # less the last burst's echo, which changes slowly
+    # Less the last burst's echo, which changes slowly. That doubles the noise.
+    return Onset(phasors[:, at] - phasors[:, before], 2 * float(earlier.sum() / power[at]))

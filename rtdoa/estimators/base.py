@@ -4,10 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from rtdoa.report import Detection, Estimate
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.report import Detection, DirectionMap, Estimate
 
 CANDIDATE_CONFIDENCE = 0.03  # weaker peaks are not worth the tracker's time at any sensitivity
-Band = tuple[float, float] | None
 
 
 class Estimator(Protocol):
@@ -17,14 +17,16 @@ class Estimator(Protocol):
         """Forget the past: the next audio does not follow the last."""
 
     def push(self, audio: np.ndarray) -> list[Estimate]:
-        """One estimate for each whole step of `audio`, which is (microphones, samples)."""
+        """One estimate for each whole step of `audio`, which is (microphones, samples) with a full scale of 1."""
 
 
-def group_by_step(
-    count: int, steps: np.ndarray, azimuths_deg: np.ndarray, confidences: np.ndarray, ring_profiles: np.ndarray
-) -> list[list[Detection]]:
-    detections: list[list[Detection]] = [[] for _ in range(count)]
-    columns = (values.tolist() for values in (steps, azimuths_deg, confidences, ring_profiles))
-    for step, azimuth_deg, confidence, ring_profile in zip(*columns, strict=True):
-        detections[step].append(Detection(azimuth_deg, confidence, ring_profile))
-    return detections
+def decibels(power: np.ndarray | float) -> np.ndarray:
+    return 10 * np.log10(power + 1e-20)
+
+
+def estimates(grid: DirectionGrid, detections: list[list[Detection]], maps: list[DirectionMap]) -> list[Estimate]:
+    """Each step's detections and map, with the spectrum that follows from those detections."""
+    rows = np.array([(step, *d.point, d.confidence) for step, some in enumerate(detections) for d in some], np.float32)
+    steps, points, confidences = np.split(rows.reshape(-1, 5), [1, 4], axis=1)
+    spectra = grid.spectra(len(maps), steps[:, 0].astype(int), points, confidences[:, 0])
+    return list(map(Estimate, spectra, detections, maps))

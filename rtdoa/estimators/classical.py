@@ -1,4 +1,4 @@
-"""The `srp` and `music` modes: wideband references with no training.
+"""The `srp` and `music` modes: wideband references with no training. T steps, F bands, G cells, M microphones.
 
 Both gate on how much one direction stands out, a ratio that the input's gain does not change.
 """
@@ -7,15 +7,17 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from rtdoa.arrays.directions import CELL_DEG, CELLS, DirectionGrid
-from rtdoa.dsp.frames import FRAMES_PER_STEP, GRID_HZ, TINY, Framer, step_samples
-from rtdoa.dsp.peaks import vertex_offsets
-from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, Band, group_by_step
-from rtdoa.estimators.covariance import CELL_HZ, CovarianceFramer
-from rtdoa.report import Estimate
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.dsp.frames import TINY, step_samples
+from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, decibels, estimates
+from rtdoa.features.bands import Band, Bands
+from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, POWER, CovarianceFramer
+from rtdoa.report import Detection, Estimate
 
 KEPT = 0.82  # of the map, from step to step
 SIDELOBE = 0.7  # a peak below this share of the strongest is taken for its sidelobe
+MOST_MATCHES = 1 << 21  # held at once
+MAP_CELLS = 40
 
 
 class SteeredEstimator(ABC):
@@ -23,93 +25,90 @@ class SteeredEstimator(ABC):
 
     EVEN_ODDS: float  # the peak's height over the map's mean at which a source is as likely as not
 
-    def __init__(self, grid: DirectionGrid, rate_hz: int) -> None:
+    def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band) -> None:
+        bands, response = Bands(grid.array, rate_hz, band_hz), grid.array.response
         self.step, self._grid = step_samples(rate_hz), grid
-        # To a line, diffuse noise is a broad swell at broadside, which must not open the gate.
-        swell = np.cos(np.deg2rad(CELL_DEG * np.arange(CELLS)) * [[2], [4]]) / np.sqrt(CELLS / 2)
-        self._diffuse = swell * (not grid.circular)
-        self._average = np.zeros((len(grid.rings_deg), CELLS))
+        self._framer, self._steering = CovarianceFramer(bands, response.level_cues), grid.steering(bands.centres_hz)
+        self._widths = np.diff(bands.edges) / bands.gains
+        diffuse = bands.diffuse / (len(grid.array) * bands.gains[:, None, None])
+        # Diffuse noise is coherent at low frequencies, and would pass for a source square on to the array.
+        self._expected = np.einsum("fgm,fgm->fg", self._steering.conj() @ diffuse, self._steering).real
+        self._contrast = np.maximum(1 - self._expected.mean(axis=1), 0.02)
+        self.restart()
 
     def restart(self) -> None:
-        self._average = np.zeros_like(self._average)
+        self._framer.restart()
+        self._heights, self._power = np.zeros(len(self._grid)), np.zeros(len(self._widths))
 
     @abstractmethod
-    def _maps(self, audio: np.ndarray) -> np.ndarray:
-        """(steps, rings, CELLS)."""
+    def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (T, F, M), the heights (T, G) and each band's match with each cell, (T, F, G)."""
+
+    def _matches(self, waves: np.ndarray) -> np.ndarray:
+        """|a^H v|^2."""
+        return np.square(np.abs(waves.conj().swapaxes(0, 1) @ self._steering.mT)).swapaxes(0, 1)
 
     def push(self, audio: np.ndarray) -> list[Estimate]:
-        maps, grid = self._maps(audio).astype(float), self._grid
-        for step, fresh in enumerate(maps):
-            maps[step] = self._average = KEPT * self._average + (1 - KEPT) * fresh
-        height = maps.max(axis=1)
-        height -= height.mean(axis=1, keepdims=True)
-        top = height.max(axis=1, keepdims=True) + TINY
-        standing_out = (height - height @ self._diffuse.T @ self._diffuse).max(axis=1, keepdims=True)
-        odds = (standing_out / self.EVEN_ODDS) ** 4
+        length = self.step * max(1, MOST_MATCHES // self._expected.size)
+        return [e for at in range(0, audio.shape[1], length) for e in self._estimates(audio[:, at : at + length])]
+
+    def _estimates(self, audio: np.ndarray) -> list[Estimate]:
+        frames, grid = self._framer.push(audio), self._grid
+        heights, matches = self._maps((frames.waves[:, 0] + 1j * frames.waves[:, 1]).mT, frames.measures)
+        heights, power = heights.astype(float), frames.measures[:, POWER] * self._widths
+        for step in range(len(heights)):
+            heights[step] = self._heights = KEPT * self._heights + (1 - KEPT) * heights[step]
+            power[step] = self._power = KEPT * self._power + (1 - KEPT) * power[step]
+        heights -= heights.mean(axis=1, keepdims=True)
+        top = heights.max(axis=1, keepdims=True) + TINY
+        odds = (top / self.EVEN_ODDS) ** 4
         # These modes cannot tell a strong reflection from a source, so they never claim certainty.
-        confidence = 0.9 * odds / (0.8 + odds) * np.clip((height / top - SIDELOBE) / (1 - SIDELOBE), 0, 1)
+        confidence = 0.9 * odds / (0.8 + odds) * np.clip((heights / top - SIDELOBE) / (1 - SIDELOBE), 0, 1)
         steps, cells = grid.peaks(confidence, CANDIDATE_CONFIDENCE)
-        azimuths_deg = grid.azimuths_deg[cells] + CELL_DEG * vertex_offsets(height, circular=True)[steps, cells]
-        detections = group_by_step(
-            len(maps), steps, grid.array.fold_deg(azimuths_deg), confidence[steps, cells], maps[steps, :, cells]
-        )
-        return list(map(Estimate, grid.report_spectrum(confidence), detections))
+        own = matches[steps, :, cells]
+        best = np.zeros(power.shape, own.dtype)
+        np.maximum.at(best, steps, own)
+        levels_db = decibels(np.sum(power[steps] * (own == best[steps]), axis=1))  # of the bands that fit it best
+        detections: list[list[Detection]] = [[] for _ in heights]
+        columns = steps, grid.summits(heights, steps, cells), confidence[steps, cells], levels_db
+        for step, point, chance, level_db in zip(*map(np.ndarray.tolist, columns), strict=True):
+            detections[step].append(Detection(tuple(point), chance, level_db))
+        shown = np.argsort(-confidence, axis=1)[:, :MAP_CELLS]
+        shares = np.take_along_axis(confidence, shown, 1) ** 4
+        shares *= confidence.max(axis=1, keepdims=True) / (shares.sum(axis=1, keepdims=True) + TINY)
+        return estimates(grid, detections, grid.maps(shown, shares))
 
 
 class SrpEstimator(SteeredEstimator):
-    """Steered response power with the phase transform, favouring the frequencies that have just grown louder."""
+    """Steered response power with the phase transform, favouring the bands that have just grown louder."""
 
-    EVEN_ODDS = 0.1
+    EVEN_ODDS = 0.17
 
-    def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band) -> None:
-        super().__init__(grid, rate_hz)
-        self._framer = CovarianceFramer(grid, rate_hz, band_hz)
-        # At low frequencies diffuse noise is coherent too, and would pass the gate.
-        self._emphasis = np.minimum(1, CELL_HZ * grid.array.aperture_m / 150) ** 2
-
-    def restart(self) -> None:
-        super().restart()
-        self._framer.restart()
-
-    def _maps(self, audio: np.ndarray) -> np.ndarray:
-        frames = self._framer.push(audio)
-        weight = (frames.weight + 0.01) * self._emphasis * (frames.power[:, ::2] > 0)
-        weight /= weight.sum(axis=1, keepdims=True) + TINY
-        return np.einsum("tf,rfta->tra", weight.astype(np.float32), frames.response)
+    def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        matches, coherence = self._matches(waves), measures[:, COHERENCE]
+        weights = (measures[:, ONSET] + 0.05 * measures[:, AUDIBLE] + 0.015) * coherence**2 * self._contrast**2
+        weights /= (weights.sum(axis=1, keepdims=True) + TINY) * self._contrast
+        return np.einsum("tf,tfg->tg", weights, matches) - (weights * (1 - coherence)) @ self._expected, matches
 
 
 class MusicEstimator(SteeredEstimator):
-    """MUSIC with one source in each frequency bin, each bin's pseudo-spectrum scaled to a peak of 1."""
+    """MUSIC with one source in each band, whose pseudo-spectrum 1 / (1.05 - |a^H v|^2) is scaled to a peak of 1."""
 
     EVEN_ODDS = 0.12
-    BINS = 64
-
-    def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band) -> None:
-        super().__init__(grid, rate_hz)
-        self._framer = Framer(rate_hz, band_hz)
-        usable = np.flatnonzero(self._framer.usable)
-        above_hum = usable[GRID_HZ[usable] >= min(500, GRID_HZ[usable].mean())]
-        self._bins = above_hum[:: max(1, len(above_hum) // self.BINS)]
-        steering = grid.array.steering(self._framer.frequencies_hz[self._bins], grid.directions(grid.rings_deg))
-        self._steering = (steering / np.linalg.norm(steering, axis=2, keepdims=True)).conj()
-        self._covariance = np.zeros((len(self._bins), len(grid.array), len(grid.array)), complex)
+    COVARIANCE_KEPT = 0.7
 
     def restart(self) -> None:
         super().restart()
-        self._framer.restart()
-        self._covariance[:] = 0
+        self._covariance = np.zeros((len(self._widths), *[len(self._grid.array)] * 2), complex)
 
-    def _maps(self, audio: np.ndarray) -> np.ndarray:
-        spectra = self._framer.push(audio)[0][..., self._bins].astype(complex)
-        maps = []
-        for frames in spectra.reshape(len(spectra), -1, FRAMES_PER_STEP, len(self._bins)).transpose(1, 3, 0, 2):
-            fresh = frames @ frames.conj().mT
-            self._covariance = 0.6 * self._covariance + fresh
-            values, vectors = np.linalg.eigh(self._covariance)
-            match = np.abs(self._steering @ vectors[..., -1:].astype(np.complex64))[..., 0] ** 2
-            pseudo = 1 / (1.05 - match)
-            pseudo /= pseudo.max(axis=1, keepdims=True)
-            current = np.minimum(1, 3 * np.trace(fresh, axis1=1, axis2=2).real / (values.sum(axis=1) + TINY))
-            weight = (match.max(axis=1) * (1 - values[:, -2] / (values[:, -1] + TINY))) ** 2 * current
-            maps.append(weight @ pseudo / (weight.sum() + 0.1 * len(weight)))
-        return np.reshape(maps, (len(maps), -1, CELLS))
+    def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        strengths = (measures[:, ONSET] + 0.3 * measures[:, AUDIBLE] + 0.2) * measures[:, COHERENCE]
+        covariances = (strengths[..., None, None] * waves[..., None] * waves.conj()[..., None, :]).astype(complex)
+        for step in range(len(waves)):
+            covariances[step] = self._covariance = self.COVARIANCE_KEPT * self._covariance + covariances[step]
+        values, vectors = np.linalg.eigh(covariances)
+        matches = self._matches(vectors[..., -1].astype(np.complex64))
+        best = matches.max(axis=2)
+        weights = (best * (1 - values[..., -2] / (values[..., -1] + TINY)) * self._contrast) ** 2 * (strengths > 0)
+        weights /= weights.sum(axis=1, keepdims=True) + 0.1 * np.sum(self._contrast**2)
+        return np.einsum("tf,tfg->tg", weights * (1.05 - best), 1 / (1.05 - matches)), matches

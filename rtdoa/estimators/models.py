@@ -9,7 +9,7 @@ import onnxruntime
 
 from rtdoa.errors import RtdoaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"live": 2, "narrowband": 1}  # a change to a network's input needs a new one
 
 
 def shipped(name: str) -> Path:
@@ -17,7 +17,7 @@ def shipped(name: str) -> Path:
 
 
 def stamp(kind: str, facts: dict[str, object]) -> dict[str, str]:
-    return {"rtdoa": json.dumps({"kind": kind, "version": FORMAT_VERSION, **facts})}
+    return {"rtdoa": json.dumps({"kind": kind, "version": FORMAT_VERSIONS[kind], **facts})}
 
 
 def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
@@ -26,11 +26,18 @@ def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dic
     options.intra_op_num_threads = 1
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except OSError as error:
+        raise RtdoaError(f"Cannot read the network {path}: {error.strerror}. Name another with --model.") from None
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise RtdoaError(f"{path} cannot be opened as a network: {error}") from None
     facts = json.loads(session.get_modelmeta().custom_metadata_map.get("rtdoa", "{}"))
     if facts.get("kind") != kind:
         raise RtdoaError(f"{path} is not a {kind} network. Make one with: rtdoa train {kind}")
-    if facts["version"] > FORMAT_VERSION:
+    if facts["version"] > FORMAT_VERSIONS[kind]:
         raise RtdoaError(f"{path} was made by a newer rtdoa. Upgrade to use it.")
+    if facts["version"] < FORMAT_VERSIONS[kind]:
+        raise RtdoaError(
+            f"{path} was made by an older rtdoa, for another input. Rebuild it in a new folder with: "
+            f"rtdoa train {kind} --recipe YOUR_RECIPE"
+        )
     return session, facts

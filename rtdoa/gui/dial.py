@@ -35,7 +35,7 @@ class Dial(QWidget):
     @property
     def sector_deg(self) -> tuple[float, float]:
         """Where the dial starts, and how far it runs."""
-        return (0, 360) if self.array is None or self.array.axis_deg is None else (self.array.axis_deg, 180)
+        return self.array.coverage.span_deg if self.array else (0, 360)
 
     def point(self, azimuth_deg: float, share: float, beyond_px: float = 0) -> QPointF:
         angle, reach = math.radians(azimuth_deg), share * self.radius + beyond_px
@@ -93,7 +93,7 @@ class Dial(QWidget):
         tip = self.point(0, HUB, 22)
         painter.drawLine(self.point(0, HUB), tip)
         painter.drawPolygon(QPolygonF([tip, tip + QPointF(-7, -3.5), tip + QPointF(-7, 3.5)]))
-        if self.array is None:
+        if self.array is None or self.array.ambisonics:
             return
         plan = self.array.room_positions[:, :2]
         plan = plan * (0.72 * HUB * self.radius / np.linalg.norm(plan, axis=1).max())

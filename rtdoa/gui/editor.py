@@ -168,7 +168,11 @@ class ArrayEditor(QDialog):
         except RtdoaError as error:
             self.array, text = None, str(error).partition(" Positions are in metres")[0]
         else:
-            reach = "the full circle" if self.array.axis_deg is None else "a half circle, with front and back alike"
+            reach = (
+                "the full circle"
+                if self.array.coverage.axis_deg is None
+                else "a half circle, with front and back alike"
+            )
             text = f"It hears {reach}, and resolves {self.array.band_summary}"
             self.drawing.show_array(self.array)
         self.verdict.setText(text)

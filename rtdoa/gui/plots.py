@@ -48,8 +48,8 @@ class Plot(pg.PlotWidget):
                 axis.setLabel(self._labels[side], color=theme.dim)
 
     def span_azimuths(self, side: str, array: MicArray | None, every_deg: int) -> None:
-        start_deg = None if array is None or array.axis_deg is None else array.axis_deg % 360
-        span = (0, 360) if start_deg is None or start_deg > 180 else (start_deg, start_deg + 180)
+        start_deg, span_deg = array.coverage.span_deg if array else (0, 360)
+        span = (0, 360) if start_deg % 360 + span_deg > 360 else (start_deg % 360, start_deg % 360 + span_deg)
         self.getAxis(side).setTicks([[(azimuth, f"{azimuth}°") for azimuth in range(0, 361, every_deg)]])
         (self.setXRange if side == "bottom" else self.setYRange)(*span, padding=0.01)
 

@@ -43,7 +43,7 @@ class PolarPlot(Dial):
         if self.array is None or math.hypot(away.x(), away.y()) < HUB * self.radius:
             self.picked.emit(None)
             return
-        azimuth_deg = float(self.array.fold_deg(math.degrees(math.atan2(-away.y(), away.x()))))
+        azimuth_deg = float(self.array.coverage.fold_deg(math.degrees(math.atan2(-away.y(), away.x()))))
         near = [s for s in self.report.sources if abs(wrap_deg(s.azimuth - azimuth_deg)) < PICK_DEG]
         self.picked.emit(near[0] if near else Source(FIXED_BEARING, round(azimuth_deg, 1), None, 1.0))
 

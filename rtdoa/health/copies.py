@@ -37,7 +37,10 @@ class CopyWatch:
         if groups in (self.groups, self._acquitted):
             return
         if groups and len(groups[0]) == len(self._array):
-            proven = glimpse.likeness.min() > EXACT  # a very clean sound at a line's broadside comes close
+            # A very clean sound at a line's broadside comes close. For two, that is far likelier a laptop's processing.
+            proven = glimpse.likeness.min() > EXACT or len(self._array) == 2
+        elif self._array.ambisonics:  # a source between two axes is alike on both
+            groups, proven = [], True
         elif not groups or self._strict:
             proven = True
         elif glimpse.telling and self._is_plane_wave(glimpse):

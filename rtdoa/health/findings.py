@@ -43,6 +43,11 @@ SILENT = Finding(
 ONE_SIGNAL = Finding(
     "firmware", "Every microphone's channel carries the same signal, so the raw channels are hidden.", RAW_FIRMWARE
 )
+PROCESSED_STEREO = Finding(
+    "processed",
+    "Both channels carry the same signal: they are processed, and the two microphones are hidden.",
+    "Turn off the system's audio enhancements, noise suppression and echo cancellation, or choose the raw input.",
+)
 
 
 def listed(channels: Iterable[int]) -> str:

@@ -5,20 +5,21 @@ Shapes: F cells of frequency, S glimpses, M microphones, P pairs, D directions.
 
 import numpy as np
 
-from rtdoa.arrays.geometry import THINNEST, MicArray
-from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors
+from rtdoa.arrays.coverage import THINNEST
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.lattices import even_sphere
 from rtdoa.health.glimpse import CELL_HZ
 
 MOST_WAVELENGTHS = 2.5  # across the array; shorter waves would need many more directions
 MOST_VALUES = 2500  # F * P, past which cells are skipped
 NEAREST_M, ROUNDS = 0.15, 3
 STEADINESS = 3.5  # standard errors
-_SPHERE = unit_vectors(137.508 * np.arange(400), np.rad2deg(np.arcsin(np.linspace(1, -1, 400)))).astype(np.float32)
+_SPHERE = even_sphere(400).astype(np.float32)
 
 
 def telling_cells(array: MicArray, coherence: np.ndarray) -> np.ndarray:
     """Up to the shortest wave worth fitting, or further if the array sounds smaller than it is said to be."""
-    count = int(np.searchsorted(CELL_HZ, MOST_WAVELENGTHS * SOUND_SPEED_M_S / array.aperture_m))
+    count = int(np.searchsorted(CELL_HZ, MOST_WAVELENGTHS / array.crossing_s))
     count = min(max(4, count, 3 * int(np.sum(agreement(coherence) > 0.5))), len(CELL_HZ))
     return np.arange(0, count, -(-count * len(array) * (len(array) - 1) // (2 * MOST_VALUES)))
 
@@ -42,16 +43,16 @@ class FieldFit:
 
     def __init__(self, array: MicArray, cells: np.ndarray, scale: float = 1.0) -> None:
         self._pairs, self._sampled = np.triu_indices(len(array), 1), array.pairs
-        self._wavenumbers = (2 * np.pi * scale / SOUND_SPEED_M_S * CELL_HZ[cells, None, None]).astype(np.float32)
+        self._wavenumbers = (2 * np.pi * scale / array.sound_speed_m_s * CELL_HZ[cells, None, None]).astype(np.float32)
         self._nearest_m = max(NEAREST_M, array.aperture_m / 2)
-        self._positions_m = positions_m = array.room_positions.astype(np.float32)
+        self._positions_m = positions_m = (array.acoustic_positions_m @ array.rotation.T).astype(np.float32)
         self._baselines_m, sampled_m = (
             positions_m[one] - positions_m[other] for one, other in (self._pairs, array.pairs)
         )
         self._to_turn = np.linalg.pinv(self._baselines_m, THINNEST)
         room = np.sinc(self._wavenumbers * np.linalg.norm(self._baselines_m, axis=1) / np.float32(np.pi))
         self._room = room / np.sqrt(np.square(room).sum(axis=2, keepdims=True) + np.float32(0.01 * room.shape[2]))
-        heard = _SPHERE if array.has_height else _SPHERE[: len(_SPHERE) // 2]
+        heard = _SPHERE if array.coverage.has_height else _SPHERE[: len(_SPHERE) // 2]
         self._directions = heard @ (self._to_turn @ self._baselines_m)  # without the part that the array cannot sense
         phases = self._wavenumbers * (sampled_m @ self._directions.T)
         self._waves = np.concatenate([np.cos(phases), np.sin(phases)], axis=1)  # (F, 2 * sampled pairs, D)

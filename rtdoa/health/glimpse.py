@@ -6,15 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.angles import SOUND_SPEED_M_S
 from rtdoa.dsp.frames import GRID_HZ, TINY, Framer
 
 GLIMPSE_S = 0.192
 CELL_BINS = 4
 CELL_HZ = GRID_HZ.reshape(-1, CELL_BINS).mean(axis=1)
-BASS_TOP_HZ, LEAST_BASS_BINS = 500, 4
+BASS_TOP_HZ, LEAST_BASS_BINS = 500, 3
+BASS_CROSSINGS = 5  # to a period, so that even the way round a head keeps the microphones in phase
+MIDDLE = slice(*np.searchsorted(GRID_HZ, [600, 3000]))  # above the wind
 STEADY = 0.85  # a bin that repeats itself this well holds a tone, whose phases describe the room
 LEAKAGE = 3e-4  # of the strongest bin's amplitude
+WINDY = 2.5  # in power
 TWINS = 1 - 1e-5
 CORNER = 0.003  # of the peak: a slow wave rounds into its crest by smaller steps
 FLAT_TOP = 0.004  # the share of samples at a channel's very peak that only clipping gives
@@ -34,6 +36,12 @@ class Glimpse:
     @cached_property
     def twins(self) -> np.ndarray:
         return self.likeness > TWINS
+
+    @cached_property
+    def windy(self) -> np.ndarray:
+        """(M,): whether a microphone has more bass, for its gain, than the calmest. No sound so long is that local."""
+        tilts = self.bass_power.sum(axis=1) / (np.square(np.abs(self.spectra[..., MIDDLE])).sum(axis=(1, 2)) + TINY)
+        return tilts > WINDY * np.sort(tilts)[min(1, len(tilts) - 2)]  # the very calmest may be only hiss
 
     @cached_property
     def coherence(self) -> np.ndarray:
@@ -58,16 +66,15 @@ class Glimpse:
 class Glimpser:
     def __init__(self, array: MicArray, rate_hz: int) -> None:
         self._framer = Framer(rate_hz)
-        self._bass_bins = np.searchsorted(GRID_HZ, min(BASS_TOP_HZ, SOUND_SPEED_M_S / (3 * array.aperture_m)))
-        self.hears_bass = bool(self._bass_bins >= LEAST_BASS_BINS)
+        self._bass_bins = np.searchsorted(GRID_HZ, min(BASS_TOP_HZ, 1 / (BASS_CROSSINGS * array.crossing_s + 1e-9)))
+        self.hears_bass = bool(self._bass_bins >= LEAST_BASS_BINS and not array.ambisonics)
 
     def __call__(self, audio: np.ndarray) -> Glimpse:
         """From (M, samples)."""
         steps = np.subtract(audio[:, 1:], audio[:, :-1], dtype=float)
         gram = steps @ steps.T
         power = gram.diagonal()
-        self._framer.restart()
-        spectra = self._framer.push(audio)[0][:, 1:]
+        spectra = self._framer(audio)
         broad = _broad(spectra[power.argmax()])
         spectra *= broad
         bins = spectra[..., : self._bass_bins].reshape(len(audio), -1)

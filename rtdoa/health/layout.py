@@ -12,6 +12,7 @@ from rtdoa.health.orders import Neighbourliness, plainest, symmetries
 CANDIDATES, SWAPS, MOST_ROUNDS = 5, 8, 6
 # A rival must explain this share of what the array as described leaves over.
 ORDER_MARGIN, SCALE_MARGIN = 0.05, 0.05
+LONGEST_CROSSING_S, DOUBTING_GAIN = 0.004, 0.01
 SCALES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
@@ -21,6 +22,17 @@ class Layout:
     order: tuple[int, ...] | None = None  # the microphone that stands at each position, if not as described
     scale: float | None = None  # the true size against the described one, if they are far apart
     close_call: bool = False  # another order fits about as well
+
+
+def can_judge(array: MicArray) -> bool:
+    """Three microphones fit nearly any order, and those that are metres apart share too little of a glimpse."""
+    return len(array) > 3 and 0 < array.crossing_s < LONGEST_CROSSING_S
+
+
+def order_in_doubt(array: MicArray, coherence: np.ndarray, verdict: Layout) -> bool:
+    """Whether the quick guide, on (F, M, M), would swap two microphones of the order that was found."""
+    order = np.array(verdict.order or range(len(array)))
+    return Neighbourliness(array, coherence[telling_cells(array, coherence)]).best_gain(order) > DOUBTING_GAIN
 
 
 def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> Layout:

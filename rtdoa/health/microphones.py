@@ -4,10 +4,11 @@ from collections import Counter, deque
 
 import numpy as np
 
-from rtdoa.arrays.geometry import FEWEST_WORKING
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.health.findings import Kind
 from rtdoa.health.glimpse import Glimpse
 
+FEWEST_COMPARED = 3  # of two that disagree, either could be wrong
 DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
 REVIVED_DB = 10
 CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typical microphone's share in the bass
@@ -19,7 +20,8 @@ CLIPPED_GLIMPSES, CLIP_KEPT = 1.5, 0.95
 class MicrophoneWatch:
     """Each glimpse adds to the suspicion of a microphone, takes from it, or cannot tell."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, array: MicArray) -> None:
+        count, self._alike = len(array), not array.ambisonics  # whose channels differ, and may rightly be silent
         self.bad: dict[int, Kind] = {}
         self.judged = 0  # glimpses whose bass was clear enough to test the microphones by
         self._suspicion, self._proven, self._dead = [0] * count, [False] * count, [False] * count
@@ -37,9 +39,11 @@ class MicrophoneWatch:
 
     def see(self, glimpse: Glimpse) -> None:
         self._clipped = CLIP_KEPT * self._clipped + glimpse.clipping
-        if not glimpse.busy.any():
+        if not (self._alike and glimpse.busy.any()):
             return
-        typical = np.sort(glimpse.power[glimpse.busy])[-2:][0]  # the second loudest
+        typical = np.sort(glimpse.power[glimpse.busy])[-2 if len(self._dead) > 2 else -1 :][
+            0
+        ]  # the second loudest, or of two, the louder
         dead = glimpse.power < typical * 10 ** (-DEAD_DB / 10)
         if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
             self._gains_db.clear()
@@ -52,7 +56,8 @@ class MicrophoneWatch:
             self._weigh(microphone, charge)
 
     def _by_bass(self, glimpse: Glimpse, heard: np.ndarray) -> dict[int, Kind | None]:
-        if len(heard) < FEWEST_WORKING:
+        windy, heard = glimpse.windy[heard].any(), heard[~glimpse.windy[heard]]
+        if len(heard) < FEWEST_COMPARED:
             return {}
         between = glimpse.bass[heard][:, heard]
         np.fill_diagonal(between, 0)
@@ -63,7 +68,9 @@ class MicrophoneWatch:
         self.judged += 1
         signs = np.sign(shares[np.abs(shares) > APART * typical])
         shares /= typical * (np.sign(signs.sum()) or signs[0])  # most microphones, or else the first, are upright
-        wandering = self._wandering(glimpse, heard) & (self._clipped[heard] < 0.1)
+        wandering = (
+            np.zeros(len(heard), bool) if windy else self._wandering(glimpse, heard) & (self._clipped[heard] < 0.1)
+        )
         charges: dict[int, Kind | None] = {}
         for microphone, share, wanders in zip(heard.tolist(), shares.tolist(), wandering.tolist(), strict=True):
             if share < INVERTED:

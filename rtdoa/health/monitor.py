@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtdoa.arrays.geometry import MIN_MICROPHONES, MicArray
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 from rtdoa.health import findings
 from rtdoa.health.copies import CopyWatch
 from rtdoa.health.glimpse import GLIMPSE_S, Glimpse, Glimpser
-from rtdoa.health.layout import Layout, judge_layout
+from rtdoa.health.layout import Layout, can_judge, judge_layout, order_in_doubt
 from rtdoa.health.microphones import MicrophoneWatch
 from rtdoa.health.state import Health, assess
 
@@ -19,6 +19,7 @@ SILENT_GLIMPSES = 10
 LEAST_JUDGED, FIRST_JUDGED, MOST_JUDGED = 4, 10, 24  # telling glimpses
 JUDGED_AGAIN = 4  # each time their count has grown by this factor
 EAGER_GLIMPSES = 150  # the longest that it waits, looking at everything, for enough sound to judge
+WATCHED, QUIET_GLIMPSES = 3, 20  # the newest telling ones, which may put a verdict in doubt once it is this old
 RESTED_GLIMPSES = 9  # skipped after each one, once there is nothing to decide
 
 
@@ -29,19 +30,25 @@ class Monitor:
         self.health = Health()
         self.layout: Layout | None = None
         self.spare_channels = False  # whether the stream has more channels than microphones
-        self.microphones, self._copies = MicrophoneWatch(len(array)), CopyWatch(array, strict=thorough)
+        self.microphones, self._copies = MicrophoneWatch(array), CopyWatch(array, strict=thorough)
         self._array, self._glimpser, self._thorough = array, Glimpser(array, rate_hz), thorough
         self.hears_bass = self._glimpser.hears_bass
         self._length = round(GLIMPSE_S * rate_hz / step) * step
         self._coherences: deque[np.ndarray] = deque(maxlen=MOST_JUDGED * (3 if thorough else 1))
         self.started, self._step, self._silent = False, step, 0
+        self._position, self._judged_at = 0, 0  # in glimpses, looked at or not
         self.restart()
 
     def restart(self) -> None:
         """After a gap. A device that was opened again may have come back in another order."""
         self._pieces: list[np.ndarray] = []
-        self._wanted, self._rest, self._seen = self._length, 0, 0
+        self._wanted, self._rest = self._length, 0
+        self._forget()
+
+    def _forget(self) -> None:
         self._coherences.clear()
+        self._judged: tuple[MicArray, list[int], Layout] | None = None
+        self._seen = 0
         self._telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
 
     def push(self, audio: np.ndarray) -> list[tuple[int, Health]]:
@@ -62,7 +69,8 @@ class Monitor:
             if self.health != before:
                 changes.append((at if self.started else at - self._step, self.health))
             self.started = True
-            at += 0 if self._eager else RESTED_GLIMPSES * self._length
+            rested = 0 if self._eager else RESTED_GLIMPSES
+            at, self._position = at + rested * self._length, self._position + rested + 1
         self._rest = at - audio.shape[1]
         return changes
 
@@ -79,10 +87,13 @@ class Monitor:
     def _judge_layout(self, coherences: np.ndarray) -> Layout | None:
         array, left_out = self._array, self._assess().left_out
         good = [microphone for microphone, channel in enumerate(array.channels) if channel not in left_out]
-        if len(good) < MIN_MICROPHONES or any(set(group) <= set(good) for group in self._copies.groups):
-            return None  # three microphones fit nearly any order
+        if not can_judge(working := array.without(left_out)) or any(
+            set(group) <= set(good) for group in self._copies.groups
+        ):
+            return None
         heard = coherences[:, :, good][..., good] if left_out else coherences
-        layout = judge_layout(array.without(left_out), heard, thorough=self._thorough)
+        layout = judge_layout(working, heard, thorough=self._thorough)
+        self._judged, self._judged_at = (working, good, layout), self._position
         if layout.order is None:
             return layout
         order = np.arange(len(array))
@@ -103,17 +114,25 @@ class Monitor:
         self.microphones.see(glimpse)
         self._copies.see(glimpse)
         if before != (set(self.microphones.bad), self._copies.groups):  # what was heard until now no longer holds
-            self.restart()
+            self._forget()
             self.layout = None
-        if not self._thorough and self._due - self._telling > MOST_JUDGED:
-            self._telling += 1  # the next verdict is too far off to need this one, so it only passes the time
-        elif glimpse.telling:
+        if glimpse.telling:
             self._telling += 1
             self._coherences.append(glimpse.coherence)
+            if self._in_doubt():  # the verdict stands until there is a new one, from fresh sound alone
+                self._forget()
         if self._telling == self._due and not self._thorough:
             self._due *= JUDGED_AGAIN
             self.judge()
         self._assess()
+
+    def _in_doubt(self) -> bool:
+        """A full verdict is costly, so they grow rarer. In between, a quick test watches for a change of order."""
+        if self._thorough or self._judged is None or self._position - self._judged_at < QUIET_GLIMPSES:
+            return False
+        array, good, layout = self._judged
+        newest = sum(self._coherences[-age] for age in range(1, WATCHED + 1)) / WATCHED
+        return order_in_doubt(array, newest[:, good][..., good], layout)
 
     def _assess(self) -> Health:
         if self._silent >= SILENT_GLIMPSES and not self._thorough:

@@ -36,7 +36,7 @@ class Neighbourliness:
     def __init__(self, array: MicArray, coherence: np.ndarray) -> None:
         """`coherence` is (F, M, M)."""
         count = len(array)
-        axes = np.linalg.svd(array.room_positions, full_matrices=False).U[:, : array.dimensions]
+        axes = np.linalg.svd(array.room_positions, full_matrices=False).U[:, : array.coverage.dimensions]
         self._drawn = axes @ axes.T
         centring = np.eye(count) - 1 / count
         long_waves = np.tensordot(np.clip(agreement(coherence) - 0.4, 1e-3, None), coherence.real, 1)
@@ -62,6 +62,10 @@ class Neighbourliness:
             swapped = order.copy()
             swapped[[first[pair], second[pair]]] = order[[second[pair], first[pair]]]
             yield swapped
+
+    def best_gain(self, order: np.ndarray) -> float:
+        """What the best swap would add to the match, against the whole of the map that was heard."""
+        return float(self._gains(order[None]).max() / (np.trace(self._heard) + 1e-12))
 
     def _reordered(self, orders: np.ndarray) -> np.ndarray:
         return self._heard[orders[:, :, None], orders[:, None]]

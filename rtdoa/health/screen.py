@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtdoa.arrays.geometry import FEWEST_WORKING, MicArray
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 
 LARGEST_SAMPLE = 1e12
@@ -27,7 +27,7 @@ def screen(audio: np.ndarray, array: MicArray, step: int, first: int, rate_hz: i
     if ((lowest > 0) & (lowest < highest) & (highest < LARGEST_SAMPLE)).all():
         return audio
     refuse_broken(audio, array, first, rate_hz)
-    working = np.count_nonzero(spans, axis=0) >= FEWEST_WORKING
-    if array.axis_deg is None:  # one signal copied to every channel; only to a line is that a direction
+    working = np.count_nonzero(spans, axis=0) >= (2 if array.ambisonics else array.fewest_working)
+    if array.coverage.dimensions > 1:  # one signal copied to every channel; only to a line is that a direction
         working &= (steps != steps[0]).any(axis=(0, 2))
     return (steps * working[:, None]).reshape(audio.shape)

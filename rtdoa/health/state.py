@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rtdoa.arrays.geometry import FEWEST_WORKING, MicArray
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 from rtdoa.health import findings
 from rtdoa.health.copies import CopyWatch
@@ -36,7 +36,7 @@ def assess(
         return [array.channels[microphone] for microphone in some]
 
     if copies.all_one:
-        return Health((findings.ONE_SIGNAL,), doubtful=True)
+        return Health((findings.ONE_SIGNAL if len(array) > 2 else findings.PROCESSED_STEREO,), doubtful=True)
     bad = microphones.bad
     by_kind: dict[Kind, list[int]] = {kind: sorted(m for m in bad if bad[m] == kind) for kind in bad.values()}
     by_kind["clipping"] = [microphone for microphone in microphones.clipping if microphone not in bad]
@@ -46,8 +46,10 @@ def assess(
     of_layout = _of_layout(array, layout) if layout else []
     found = (*of_channels, *of_layout)
 
-    copied, guessed = _copied(copies, len(array) - len(bad))
+    copied, guessed = _copied(copies, len(array) - len(bad) - array.fewest_working)
     left_out = tuple(channels(sorted({*bad, *copied})))
+    if len(array) - len(left_out) < array.fewest_working:
+        return Health(found, left_out, helpless=True)
     try:
         rest = array.without(left_out)
     except RtdoaError:
@@ -61,21 +63,22 @@ def assess(
 def _of_layout(array: MicArray, layout: Layout) -> list[Finding]:
     if layout.order:
         return [findings.out_of_order([array.channels[microphone] for microphone in layout.order])]
-    if layout.scale and array.response is None:  # a calibration has measured the true size
+    if layout.scale and not (array.correction or array.measured):  # those have measured the true size
         return [findings.out_of_scale(layout.scale, array.aperture_m)]
     return []
 
 
-def _copied(copies: CopyWatch, working: int) -> tuple[list[int], bool]:
+def _copied(copies: CopyWatch, spare: int) -> tuple[list[int], bool]:
     """The microphones to leave out for being copies, and whether that rests on a guess."""
     if copies.copy is not None:
         return [copies.copy], False
     suspects = [microphone for group in copies.groups for microphone in group]
-    if not suspects or working - len(suspects) >= FEWEST_WORKING:
+    if not suspects or len(suspects) <= spare:
         return suspects, False
     return suspects[1:] if len(suspects) == 2 else [], True  # the later channel is the likelier copy
 
 
 def _mirrors_more(rest: MicArray, whole: MicArray) -> bool:
     """Whether the rest has flattened into a line or a tilted plane, which takes a source for its mirror image."""
-    return rest is not whole and rest.dimensions < whole.dimensions and (rest.has_height or rest.dimensions == 1)
+    left = rest.coverage
+    return left.dimensions < whole.coverage.dimensions and (left.has_height or left.dimensions == 1)

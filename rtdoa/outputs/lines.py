@@ -10,6 +10,7 @@ import msgspec
 from rtdoa.report import Report, Source
 
 _ENCODER = msgspec.json.Encoder()
+_FIELDS, _BEFORE_GAP = Source.__struct_fields__, 4  # further fields go last, so that no column ever moves
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -53,14 +54,16 @@ class CsvWriter:
             csv.writer(stream, lineterminator="\n"),
             with_wall_time,
         )
-        headings = ["time", "id", "azimuth", "elevation", "confidence", "gap"]
-        self._writer.writerow(["file"] * with_file + headings + ["wall_time"] * with_wall_time)
+        headings = ["time", *_FIELDS[:_BEFORE_GAP], "gap", *["wall_time"] * with_wall_time, *_FIELDS[_BEFORE_GAP:]]
+        self._writer.writerow(["file"] * with_file + headings)
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
         # A spreadsheet would run a name such as =cmd.wav as a formula.
         name = [] if file is None else [f"./{file}" if file.startswith(tuple("=+-@\t\r")) else file]
         for report in reports:
-            rows = [msgspec.structs.astuple(source) for source in report.sources] or [(None,) * 4]
+            rows = [msgspec.structs.astuple(source) for source in report.sources] or [(None,) * len(_FIELDS)]
             ending = [report.gap or None, *[_wall_time(report)] * self._with_wall_time]
-            self._writer.writerows([*name, report.time, *row, *ending] for row in rows)
+            self._writer.writerows(
+                [*name, report.time, *row[:_BEFORE_GAP], *ending, *row[_BEFORE_GAP:]] for row in rows
+            )
         self._stream.flush()

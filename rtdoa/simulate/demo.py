@@ -1,5 +1,6 @@
 """The demo's room: talkers, claps and beeps around a slightly faulty array, or a calibration's loudspeaker."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from rtdoa.arrays import layouts
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.angles import rotation_about_z
 from rtdoa.simulate import sounds
 from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter, Faults, render
@@ -56,7 +56,7 @@ class DemoScene:
             for _, start_s, stop_s, path, _ in SCRIPT
             if start_s <= time_s <= stop_s
         ]
-        return self.array.fold_deg(np.array(on)).tolist() if self._loudspeaker is None else []
+        return self.array.coverage.fold_deg(np.array(on)).tolist() if self._loudspeaker is None else []
 
     def turn_to(self, azimuth_deg: float, signal: np.ndarray) -> None:
         """Turns the array until a loudspeaker at room azimuth 0, playing `signal` in a loop, is at `azimuth_deg`."""
@@ -69,10 +69,10 @@ class DemoScene:
         self._loudspeaker = None
 
     def _heard(self, emitters: list[Emitter], turn_deg: float) -> np.ndarray:
-        microphones_m = (self.array.room_positions + self._faults.offsets_m) @ rotation_about_z(turn_deg).T
-        heard = render(microphones_m, emitters, room=Room(0.35), snr_db=25)
+        turned = replace(self.array, turn_deg=self.array.turn_deg + turn_deg)
+        heard = render(turned, emitters, room=Room(0.35), snr_db=25, faults=self._faults)
         audio = np.zeros((len(heard), self.channels), np.float32)
-        audio[:, self.array.channels] = self._faults.colour(heard.T, RATE_HZ).T
+        audio[:, self.array.channels] = heard
         return audio
 
 

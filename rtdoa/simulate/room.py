@@ -1,19 +1,23 @@
-"""A fast shoebox room: image sources for the first 60 ms, and a diffuse tail.
+"""A fast shoebox room, with image sources for the first 60 ms and a diffuse tail; or open ground.
 
 Positions are relative to the array's centre. Audio here is (microphones, samples).
 """
 
 import itertools
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import scipy
 
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.response import phasors
 from rtdoa.dsp import fft
 from rtdoa.dsp.angles import SOUND_SPEED_M_S
 
 EARLY_S = 0.064
-LEAD_S = 0.004  # the direct sound reaches the array's centre this long after it starts, from any distance
-OVERSAMPLING = 8
+LEAD_S = 0.004  # the direct sound reaches the array's centre at least this long after it starts, from any distance
+MOST_REFLECTIONS, DIFFUSE_BANDS = 64, 256
 _IMAGES = np.array([i for i in itertools.product(range(-4, 5), repeat=3) if 0 < np.abs(i).sum() <= 4])
 
 
@@ -50,14 +54,14 @@ class Room:
         before_m = np.r_[np.zeros(len(origins)), np.linalg.norm(things[:, :3] - source_m, axis=1)]
         return np.r_[origins, things[:, :3]], before_m, np.r_[gains, things[:, 3]]
 
-    def tail(self, field: np.ndarray, distance_m: float, rate_hz: int) -> np.ndarray:
+    def tail(self, field: np.ndarray, distance_m: float, lead_s: float, rate_hz: int) -> np.ndarray:
         """Shapes a unit diffuse `field` into reverberation, for a direct sound of unit gain."""
-        late_s = (np.arange(field.shape[1]) / rate_hz - LEAD_S).astype(np.float32)
+        late_s = (np.arange(field.shape[1]) / rate_hz - lead_s).astype(np.float32)
         density = 4 * np.pi * SOUND_SPEED_M_S * distance_m**2 / (np.prod(self.size_m) * rate_hz)
         level = np.sqrt(np.float32(density) * self._diffuse_share(late_s) * np.clip(late_s / 0.01 - 0.2, 0, 1))
         age_s = late_s + np.float32(distance_m / SOUND_SPEED_M_S)
         length = fft.fast_length_from(field.shape[1])
-        low = np.fft.irfft(fft.rfft(field, length) * _bass_share(length, rate_hz), length)[:, : len(level)]
+        low = scipy.fft.irfft(scipy.fft.rfft(field, length) * _bass_share(length, rate_hz), length)[:, : len(level)]
         bass, treble = (np.exp(-6.91 * age_s / (self.rt60_s * share)) for share in (1, self.treble**0.5))
         return level * (low * bass + (field - low) * self.treble * treble)
 
@@ -65,43 +69,62 @@ class Room:
         return np.clip(self.scattering + (late_s / (EARLY_S - 2 * LEAD_S)) ** 2, 0, 1)
 
 
+@dataclass(frozen=True)
+class Outdoors:
+    height_m: float = 1.3  # of the array above the ground, which alone reflects
+    hardness: float = 0.6
+    treble: float = 0.8
+
+    def reach_m(self, directions: np.ndarray) -> np.ndarray:
+        return 0.95 * self.height_m / np.maximum(-directions[..., 2], 1e-9)
+
+    def reflections(self, source_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return np.array([source_m * [1, 1, -1] - [0, 0, 2 * self.height_m]]), np.zeros(1), np.array([self.hardness])
+
+
+Place = Room | Outdoors | None
+
+
+def lead_s(array: MicArray) -> float:
+    """When the direct sound reaches the array's centre: late enough that no microphone hears it before it starts."""
+    return max(LEAD_S, LEAD_S / 2 + 0.75 * array.crossing_s)
+
+
 def _bass_share(length: int, rate_hz: int) -> np.ndarray:
     return (1 / (1 + (np.fft.rfftfreq(length, 1 / rate_hz) / 2000) ** 2)).astype(np.float32)
 
 
 def early_response(
-    room: Room | None, microphones_m: np.ndarray, source_m: np.ndarray, rate_hz: int, echo: float = 1.0
+    place: Place, array: MicArray, source_m: np.ndarray, rate_hz: int, echo: float = 1.0, most: int = MOST_REFLECTIONS
 ) -> np.ndarray:
-    """The direct sound, of unit gain at the array's centre, and early reflections scaled by `echo`."""
-    length = fft.fast_length_from(round(EARLY_S * rate_hz))
+    """The direct sound, of unit gain at the array's centre, and the `most` strongest reflections, scaled by `echo`."""
+    length = fft.fast_length_from(round((EARLY_S + 2 * (lead_s(array) - LEAD_S)) * rate_hz))
     distance_m, frequencies_hz = np.linalg.norm(source_m), np.fft.rfftfreq(length, 1 / rate_hz)
-    paths_m = np.linalg.norm(microphones_m - source_m, axis=1)[:, None]
-    delays_s = LEAD_S + (paths_m - distance_m) / SOUND_SPEED_M_S
-    spectrum = distance_m / paths_m * np.exp(-2j * np.pi * frequencies_hz * delays_s)
-    if room is not None:
-        origins_m, before_m, gains = room.reflections(source_m)
-        paths_m = before_m + np.linalg.norm(microphones_m[:, None] - origins_m, axis=2)
-        fine = length * OVERSAMPLING
-        places = (LEAD_S + (paths_m - distance_m) / SOUND_SPEED_M_S) * rate_hz * OVERSAMPLING
-        gains = echo * gains * distance_m / paths_m * (places < fine - 2)
-        whole, part = np.divmod(np.clip(places, 0, fine - 2), 1)
-        index = (whole.astype(int) + fine * np.arange(len(microphones_m))[:, None]).ravel()
-        weights = np.r_[(gains * (1 - part)).ravel(), (gains * part).ravel()]
-        impulses = np.bincount(np.r_[index, index + 1], weights, fine * len(microphones_m)).astype(np.float32)
-        bass = _bass_share(length, rate_hz)
-        colour = bass + room.treble * (1 - bass)
-        spectrum += fft.rfft(impulses.reshape(-1, fine))[:, : length // 2 + 1] * colour
+    origins_m, before_m, gains = place.reflections(source_m) if place else (np.zeros((0, 3)), np.zeros(0), np.zeros(0))
+    origins_m, before_m = np.r_[[source_m], origins_m], np.r_[0, before_m]
+    ranges_m = np.linalg.norm(origins_m, axis=1)
+    late_s = (before_m + ranges_m - distance_m) / array.sound_speed_m_s
+    gains = np.r_[1, echo * gains] * distance_m / (before_m + ranges_m) * (late_s < EARLY_S - 2 * LEAD_S)
+    kept = np.r_[0, 1 + np.argsort(-np.abs(gains[1:]))[: min(most, np.count_nonzero(gains[1:]))]]
+    arrivals = phasors(frequencies_hz, -(lead_s(array) + late_s[kept])) * gains[kept].astype(np.float32)
+    if place:
+        bass = _bass_share(length, rate_hz)[:, None]
+        arrivals[:, 1:] *= bass + place.treble * (1 - bass)
+    waves = array.steering(frequencies_hz, origins_m[kept] / ranges_m[kept, None], ranges_m[kept])
+    spectrum = np.einsum("fd,fdm->mf", arrivals, waves)
     spectrum *= np.clip((0.5 - frequencies_hz / rate_hz) / 0.02, 0, 1)  # keeps fractional delays short
-    return np.fft.irfft(spectrum.astype(np.complex64), length)
+    return scipy.fft.irfft(spectrum, length)
 
 
-def diffuse_field(microphones_m: np.ndarray, samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
+def diffuse_field(array: MicArray, samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     """White noise of unit power that arrives equally from all directions."""
-    count, bands = len(microphones_m), 256
-    length = 2 * bands * fft.fast_length_from(-(-samples // (2 * bands)))
-    centres_hz = (np.arange(bands) + 0.5) * rate_hz / (2 * bands)
-    distances_m = np.linalg.norm(microphones_m[:, None] - microphones_m, axis=2)
-    coherence = np.sinc(2 * centres_hz[:, None, None] * distances_m / SOUND_SPEED_M_S)
-    mixing = np.linalg.cholesky(coherence + 1e-6 * np.eye(count)).astype(np.float32)
-    spectrum = (mixing @ rng.standard_normal((bands, count, length // bands), np.float32)).view(np.complex64)
-    return np.fft.irfft(spectrum.swapaxes(0, 1).reshape(count, -1), length)[:, :samples] * (length / 2) ** 0.5
+    length = 2 * DIFFUSE_BANDS * fft.fast_length_from(-(-samples // (2 * DIFFUSE_BANDS)))
+    white = rng.standard_normal((DIFFUSE_BANDS, len(array), length // DIFFUSE_BANDS), np.float32).view(np.complex64)
+    spectrum = (_diffuse_mixing(array, rate_hz) @ white).swapaxes(0, 1).reshape(len(array), -1)
+    return scipy.fft.irfft(spectrum, length)[:, :samples] * (length / 2) ** 0.5
+
+
+@lru_cache(4)
+def _diffuse_mixing(array: MicArray, rate_hz: int) -> np.ndarray:
+    coherence = array.response.diffuse((np.arange(DIFFUSE_BANDS) + 0.5) * rate_hz / (2 * DIFFUSE_BANDS))
+    return np.linalg.cholesky(coherence.astype(complex) + 1e-5 * np.eye(len(array))).astype(np.complex64)

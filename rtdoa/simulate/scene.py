@@ -1,24 +1,26 @@
 """Sources in a room, as heard by an array."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp import fft
 from rtdoa.dsp.angles import unit_vectors
-from rtdoa.simulate.room import Room, diffuse_field, early_response
+from rtdoa.simulate.room import Place, Room, diffuse_field, early_response, lead_s
 from rtdoa.simulate.sounds import shaped
 
-WAYPOINT_S = 0.128
+WAYPOINT_S, REFLECTIONS_WHILE_MOVING = 0.128, 14
 
 
 @dataclass(frozen=True, eq=False)
 class Emitter:
-    """A sound and where it comes from. Several azimuths or distances are a path, walked at an even pace."""
+    """A sound and where it comes from. Several angles or distances are a path, walked at an even pace."""
 
     signal: np.ndarray
     azimuth_deg: float | np.ndarray
-    elevation_deg: float = 0.0
+    elevation_deg: float | np.ndarray = 0.0
     distance_m: float | np.ndarray = 1.5
     level_db: float = 0.0
     echo: float = 1.0  # below 1 for a source that aims at the array, above for one that faces away
@@ -28,7 +30,7 @@ class Emitter:
         return np.interp(samples, np.linspace(0, len(self.signal), len(points)), points)
 
     def directions(self, samples: np.ndarray) -> np.ndarray:
-        return unit_vectors(self.along(self.azimuth_deg, samples), self.elevation_deg)
+        return unit_vectors(self.along(self.azimuth_deg, samples), self.along(self.elevation_deg, samples))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,10 @@ class Faults:
         offsets *= offset_m / np.linalg.norm(offsets, axis=1, keepdims=True)
         return cls(offsets, rng.uniform(-gain_db, gain_db, (count, 3)), rng.uniform(-phase_deg, phase_deg, (count, 3)))
 
+    def misplaced(self, array: MicArray) -> MicArray:
+        """Only microphones in open air can be out of place."""
+        return array if array.ambisonics or array.body else replace(array, positions=array.positions + self.offsets_m)
+
     def colour(self, audio: np.ndarray, rate_hz: int) -> np.ndarray:
         logarithms = self.gains_db * np.log(10) / 20 + 1j * np.deg2rad(self.phases_deg)
         knots_hz = np.linspace(0, 8000, logarithms.shape[1])
@@ -58,29 +64,30 @@ def convolve(signal: np.ndarray, responses: np.ndarray) -> np.ndarray:
     """The full convolution along the last axis."""
     samples = signal.shape[-1] + responses.shape[-1] - 1
     length = fft.fast_length_from(samples)
-    return np.fft.irfft(fft.rfft(signal, length) * fft.rfft(responses, length), length)[..., :samples]
+    return scipy.fft.irfft(scipy.fft.rfft(signal, length) * scipy.fft.rfft(responses, length), length)[..., :samples]
 
 
-def image(
-    emitter: Emitter, microphones_m: np.ndarray, room: Room | None, rate_hz: int, rng: np.random.Generator
-) -> np.ndarray:
+def image(emitter: Emitter, array: MicArray, room: Place, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     """One emitter as heard at the microphones, (microphones, samples). Its direct sound has the signal's level."""
     signal, hop = emitter.signal.astype(np.float32), round(WAYPOINT_S * rate_hz)
-    moving = np.size(emitter.azimuth_deg) > 1 or np.size(emitter.distance_m) > 1
+    moving = max(map(np.size, (emitter.azimuth_deg, emitter.elevation_deg, emitter.distance_m))) > 1
     waypoints = np.arange(0, len(signal) + hop, hop) if moving else np.zeros(1, int)
     directions, distances_m = emitter.directions(waypoints), emitter.along(emitter.distance_m, waypoints)
     if room is not None:
         distances_m = np.minimum(distances_m, room.reach_m(directions))
-    early = [early_response(room, microphones_m, at, rate_hz, emitter.echo) for at in directions * distances_m[:, None]]
+    fewer = {"most": REFLECTIONS_WHILE_MOVING} if moving else {}
+    early = [
+        early_response(room, array, at, rate_hz, emitter.echo, **fewer) for at in directions * distances_m[:, None]
+    ]
     response = np.zeros_like(early[0]) if moving else early[0]
-    if room is not None:
-        field = diffuse_field(microphones_m, max(response.shape[1], round(0.8 * room.rt60_s * rate_hz)), rate_hz, rng)
-        tail = emitter.echo * room.tail(field, float(distances_m.mean()), rate_hz)
+    if isinstance(room, Room):
+        field = diffuse_field(array, max(response.shape[1], round(0.8 * room.rt60_s * rate_hz)), rate_hz, rng)
+        tail = emitter.echo * room.tail(field, float(distances_m.mean()), lead_s(array), rate_hz)
         response = tail + np.pad(response, [(0, 0), (0, tail.shape[1] - response.shape[1])])
     heard = convolve(signal, response)[:, : len(signal)]
     if moving:
         fade, padded = np.hanning(2 * hop + 1)[:-1].astype(np.float32), np.pad(signal, (hop, 2 * hop))
-        walked = np.zeros((len(microphones_m), len(padded) + early[0].shape[1]), np.float32)
+        walked = np.zeros((len(array), len(padded) + early[0].shape[1]), np.float32)
         for start, response in zip(waypoints, early, strict=True):
             piece = convolve(padded[start : start + 2 * hop] * fade, response)
             walked[:, start : start + piece.shape[1]] += piece
@@ -96,11 +103,11 @@ def sounding_rms(audio: np.ndarray) -> float:
 
 
 def render(
-    microphones_m: np.ndarray,
+    array: MicArray,
     emitters: list[Emitter],
     *,
     rate_hz: int = 16_000,
-    room: Room | None = None,
+    room: Place = None,
     snr_db: float = 30.0,
     faults: Faults | None = None,
     seed: int = 0,
@@ -108,11 +115,11 @@ def render(
     """Audio (samples, microphones) at about -26 dBFS a source, in diffuse noise `snr_db` below that."""
     rng, samples = np.random.default_rng(seed), len(emitters[0].signal)
     if faults is not None:
-        microphones_m = microphones_m + faults.offsets_m
-    ambience = shaped(diffuse_field(microphones_m, samples, rate_hz, rng), rate_hz, lambda f: 1 / np.hypot(1, f / 400))
+        array = faults.misplaced(array)
+    ambience = shaped(diffuse_field(array, samples, rate_hz, rng), rate_hz, lambda f: 1 / np.hypot(1, f / 400))
     audio = (ambience / ambience.std() + 0.05 * rng.standard_normal(ambience.shape, np.float32)) * 10 ** (-snr_db / 20)
     for emitter in emitters:
-        heard = image(emitter, microphones_m, room, rate_hz, rng)
+        heard = image(emitter, array, room, rate_hz, rng)
         audio += heard * (10 ** (emitter.level_db / 20) / sounding_rms(heard))
     if faults is not None:
         audio = faults.colour(audio, rate_hz)

@@ -1,12 +1,19 @@
 """Dry test sounds. Each takes a length, a rate and a random generator, and has no set level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
+import scipy
 
 from rtdoa.dsp import fft
 
 Sound = Callable[[int, int, np.random.Generator], np.ndarray]
+Choice = TypeVar("Choice")
+
+
+def pick(rng: np.random.Generator, odds: Mapping[Choice, float]) -> Choice:
+    return list(odds)[rng.choice(len(odds), p=np.divide(list(odds.values()), sum(odds.values())))]
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -16,9 +23,9 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 def shaped(signal: np.ndarray, rate_hz: int, gain: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Filters the last axis by a gain over frequency in hertz. The filter is circular and has no delay."""
     length = fft.fast_length_from(signal.shape[-1])
-    spectrum = fft.rfft(signal, length)
-    spectrum *= gain(np.fft.rfftfreq(length, 1 / rate_hz).astype(np.float32))
-    return np.fft.irfft(spectrum, length)[..., : signal.shape[-1]]
+    spectrum = scipy.fft.rfft(signal, length)
+    spectrum *= gain(np.fft.rfftfreq(length, 1 / rate_hz).astype(np.float32)).astype(spectrum.dtype)
+    return scipy.fft.irfft(spectrum, length)[..., : signal.shape[-1]]
 
 
 def _events(samples: int, rate_hz: int, first_s: float, event: Callable[[], tuple[np.ndarray, float]]) -> np.ndarray:
@@ -48,11 +55,9 @@ def speech(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
         length_s = rng.uniform(0.08, 0.3)
         gate = _gate(length_s, rng.uniform(0.008, 0.06), rng.uniform(0.03, 0.12), rate_hz)
         cycles = np.cumsum(pitch_hz * np.linspace(rng.uniform(0.8, 1.25), rng.uniform(0.8, 1.25), len(gate))) / rate_hz
-        formants_hz = rng.uniform([280, 850, 2200, 3300], [850, 2300, 3100, 4500])[:, None]
+        formants_hz = rng.uniform([280, 850, 2200, 3300], [850, 2300, 3100, 4500])
         buzz = np.diff(cycles % 1, prepend=0) + 0.02 * rng.standard_normal(len(gate))
-        vowel = gate * shaped(
-            buzz, rate_hz, lambda f: (0.05 + (1 / np.hypot(1, (f - formants_hz) / 70)).sum(0)) / (1 + f / 500) ** tilt
-        )
+        vowel = gate * _resonant(buzz, rate_hz, formants_hz, 70, tilt)
         hiss_gate, hiss_hz = _gate(rng.uniform(0.01, 0.11), log_uniform(rng, 0.001, 0.04), 0.02, rate_hz), 1500
         hiss_hz += int(rng.integers(4500))
         hiss = hiss_gate * shaped(
@@ -79,7 +84,7 @@ def beeps(samples: int, rate_hz: int, rng: np.random.Generator, frequency_hz: fl
 
 def chirps(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     """Sweeps within one band: slow or fast, apart or back to back."""
-    low_hz = rng.uniform(200, 0.38 * min(rate_hz, 16_000))
+    low_hz = rng.uniform(200, 0.38 * min(rate_hz, 44_100))
     ends_hz = [low_hz, low_hz + rng.uniform(600, 5000)]
     length_s, pause_s = log_uniform(rng, 0.008, 0.8), rng.choice([0, rng.uniform(0, 0.9)])
     gate, mixed = _gate(length_s, length_s * rng.uniform(0.02, 0.4), length_s * 0.1, rate_hz), rng.random() < 0.5
@@ -134,6 +139,48 @@ def bursts(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
     return noise(samples, rate_hz, rng) * _events(samples, rate_hz, 0.05, burst)
 
 
+def motor(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
+    """A fan, a rotor or a saw: a buzz whose pitch wanders, and noise that pulses with it."""
+    wander = np.cumsum(rng.normal(0, log_uniform(rng, 0.001, 0.12), rng.integers(3, 20)))
+    pitch_hz = log_uniform(rng, 8, 320) * np.exp(np.interp(np.linspace(0, len(wander) - 1, samples), *_knots(wander)))
+    cycles = (np.cumsum(pitch_hz) / rate_hz % 1).astype(np.float32)
+    buzz = _resonant(np.diff(cycles, prepend=cycles[0]), rate_hz, rng.uniform(100, 5000, 4), 500, rng.uniform(0.2, 1.2))
+    rush = noise(samples, rate_hz, rng) * np.exp(-cycles * rng.uniform(0, 5))
+    return buzz / buzz.std() * log_uniform(rng, 0.1, 3) + rush / rush.std()
+
+
+def calls(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
+    """An animal's barks, crows or cries: pitched above a voice, arched, and more or less hoarse."""
+    pitch_hz, length_s, hoarseness = (
+        log_uniform(rng, 300, 1100),
+        log_uniform(rng, 0.1, 1.4),
+        log_uniform(rng, 0.01, 1.5),
+    )
+    formants_hz, width_hz = rng.uniform([450, 1000, 2000], [1200, 2200, 4500]), log_uniform(rng, 80, 400)
+
+    def call() -> tuple[np.ndarray, float]:
+        own_s = length_s * rng.uniform(0.7, 1.3)
+        gate = _gate(own_s, own_s * rng.uniform(0.03, 0.3), own_s * rng.uniform(0.1, 0.7), rate_hz)
+        arch = np.r_[rng.uniform(0.6, 1), rng.uniform(0.9, 1.15, rng.integers(1, 5)), rng.uniform(0.5, 1)]
+        cycles = np.cumsum(pitch_hz * np.interp(np.linspace(0, len(arch) - 1, len(gate)), *_knots(arch))) / rate_hz
+        buzz = np.diff(cycles % 1, prepend=0) + 0.2 * hoarseness * rng.standard_normal(len(gate))
+        return gate * _resonant(buzz, rate_hz, formants_hz, width_hz, 0.7), own_s + log_uniform(rng, 0.08, 1.5)
+
+    return _events(samples, rate_hz, rng.uniform(0, 0.8), call)
+
+
+def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(len(values)), values
+
+
+def _resonant(signal: np.ndarray, rate_hz: int, formants_hz: np.ndarray, width_hz: float, tilt: float) -> np.ndarray:
+    def gain(frequencies_hz: np.ndarray) -> np.ndarray:
+        peaks = 1 / np.hypot(1, (frequencies_hz - formants_hz[:, None].astype(np.float32)) / width_hz)
+        return (0.05 + peaks.sum(axis=0)) / (1 + frequencies_hz / 500) ** tilt
+
+    return shaped(signal, rate_hz, gain)
+
+
 SOUNDS: dict[str, Sound] = {
-    sound.__name__: sound for sound in (speech, tone, beeps, chirps, claps, music, noise, bursts)
+    sound.__name__: sound for sound in (speech, tone, beeps, chirps, claps, music, noise, bursts, motor, calls)
 }

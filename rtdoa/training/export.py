@@ -7,47 +7,52 @@ import onnx
 import torch
 from torch import nn
 
-from rtdoa.arrays.directions import CELLS
-from rtdoa.estimators.covariance import LEVEL_CHANNELS, LOBE_BANDS, MAP_CHANNELS, SHAPE_CHANNELS
 from rtdoa.estimators.models import stamp
-from rtdoa.training.live import WIDTH, LiveNetwork
+from rtdoa.features.extractor import SETTING_CHANNELS, SOUND_CHANNELS
+from rtdoa.features.votes import SLOT_CHANNELS, SLOTS
+from rtdoa.training.network import WIDTH, LiveNetwork
 from rtdoa.training.narrowband import NarrowbandNetwork
 
 
 def export_live(network: LiveNetwork, path: Path, facts: dict[str, object]) -> None:
+    steps, bands = 2, 9
     inputs = {
-        "maps": torch.zeros(2, 1, CELLS, MAP_CHANNELS),
-        "levels": torch.zeros(2, 1, LEVEL_CHANNELS),
-        "shape": torch.zeros(1, CELLS, SHAPE_CHANNELS),
-        "lobes": torch.zeros(1, LOBE_BANDS, CELLS, CELLS),
-        "state": torch.zeros(2, CELLS, WIDTH),
+        "closeness": torch.zeros(steps, 1, SLOTS, bands),
+        "sounds": torch.zeros(steps, 1, bands, SOUND_CHANNELS),
+        "slots": torch.zeros(steps, 1, SLOTS, SLOT_CHANNELS),
+        "places": torch.zeros(steps, 1, SLOTS, 3),
+        "setting": torch.ones(1, bands, SETTING_CHANNELS),
+        "state": torch.zeros(4, SLOTS, WIDTH),
     }
-    _export(network, inputs, ["cells", "next_state"], ["maps", "levels", "cells"], path, stamp("live", facts))
+    by_slot = {0: "steps", 2: "slots"}
+    free = {"closeness": by_slot | {3: "bands"}, "sounds": {0: "steps", 2: "bands"}, "setting": {1: "bands"}}
+    free |= {"slots": by_slot, "places": by_slot, "cells": by_slot, "state": {1: "slots"}, "next_state": {1: "slots"}}
+    _export(network, inputs, ["cells", "next_state"], free, path, stamp("live", facts))
 
 
 def export_narrowband(network: NarrowbandNetwork, elements: int, path: Path) -> None:
     inputs = {"planes": torch.zeros(2, 3, elements, elements)}
-    _export(network, inputs, ["logits"], ["planes", "logits"], path, stamp("narrowband", {"elements": elements}))
+    free = {name: {0: "length"} for name in ("planes", "logits")}
+    _export(network, inputs, ["logits"], free, path, stamp("narrowband", {"elements": elements}))
 
 
 def _export(
     network: nn.Module,
     inputs: dict[str, torch.Tensor],
     outputs: list[str],
-    any_length: list[str],
+    free_axes: dict[str, dict[int, str]],
     path: Path,
     metadata: dict[str, str],
 ) -> None:
-
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but only it keeps a GRU's length free
+        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but only it keeps an LSTM's length free
         torch.onnx.export(
             network.cpu().eval(),
             tuple(inputs.values()),
             path,
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_axes={name: {0: "length"} for name in any_length},
+            dynamic_axes=free_axes,
             dynamo=False,
         )
     model = onnx.load(path)

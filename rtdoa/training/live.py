@@ -1,126 +1,38 @@
-"""The live network and its two losses. T steps, B scenes, A cells of azimuth."""
+"""What the live network learns from. T steps, B scenes, K slots, S sources."""
 
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.functional import logsigmoid
 
-from rtdoa.arrays.directions import CELL_DEG, CELLS
-from rtdoa.dsp.angles import wrap_deg
-from rtdoa.estimators.covariance import LEVEL_CHANNELS, LOBE_BANDS, MAP_CHANNELS, SHAPE_CHANNELS
+from rtdoa.estimators.peaks import STRETCH
 from rtdoa.training.contrastive import supervised_contrastive_loss
-from rtdoa.training.examples import ALLOWED, DUE, MAP_SCALE
+from rtdoa.training.examples import ALLOWED, BYTE_SCALE, DUE
+from rtdoa.training.network import STATE_SHAPE, WIDTH, LiveNetwork
+from rtdoa.training.shards import Shards
 
-WIDTH = 32
-LABEL_WIDTH_DEG = 5.0
-VIEW_STEPS = 16
-
-
-class RingConvolution(nn.Linear):
-    """A convolution of (T, B, A, channels) round the circle of azimuths.
-
-    As a gather and one matrix product, it suits Muon, and spares onnxruntime two changes of layout.
-    """
-
-    def __init__(self, inputs: int, outputs: int, taps: int, dilation: int = 1) -> None:
-        super().__init__(inputs * taps, outputs)
-        self._cells = ((torch.arange(CELLS)[:, None] + dilation * (torch.arange(taps) - taps // 2)) % CELLS).flatten()
-
-    def forward(self, features: Tensor) -> Tensor:
-        neighbourhoods = features.index_select(2, self._cells.to(features.device)).view(-1, self.in_features)
-        return super().forward(neighbourhoods).view(-1, features.shape[1], CELLS, self.out_features)
+LABEL_WIDTH, LABEL_REACH, FREE_REACH = 0.45, 1.7, 2.2  # in spacings
+PLACE_WEIGHT, SPEECH_WEIGHT, LEVEL_WEIGHT = 0.5, 0.5, 0.1
+VIEWS_PER_CLASS = 48
 
 
-class Rivalry(nn.Module):
-    """Tells each cell what could explain it away: the strongest cell anywhere, and the lobes that other cells cast."""
-
-    CAST = 4  # features sent along each band's lobes
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.claims = nn.Linear(WIDTH, LOBE_BANDS * self.CAST)
-        self.lobes = nn.Linear(LOBE_BANDS * self.CAST, WIDTH, bias=False)
-        self.strongest = nn.Linear(LOBE_BANDS * self.CAST, WIDTH, bias=False)
-
-    def forward(self, features: Tensor, lobes: Tensor) -> Tensor:
-        claims = torch.relu(self.claims(features))
-        by_band = (
-            claims.unflatten(3, (LOBE_BANDS, self.CAST)).permute(1, 3, 2, 0, 4).flatten(3)
-        )  # (B, bands, A, T * CAST)
-        cast = (0.25 * lobes @ by_band).unflatten(3, (-1, self.CAST)).permute(3, 0, 2, 1, 4).flatten(3)
-        return self.lobes(cast) + self.strongest(claims.amax(dim=2, keepdim=True))
-
-
-class LiveNetwork(nn.Module):
-    """Convolutions along azimuth, and two gated memories that every azimuth keeps with the same weights."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.maps = RingConvolution(MAP_CHANNELS, WIDTH, 3)
-        self.levels = nn.Sequential(nn.Linear(LEVEL_CHANNELS + SHAPE_CHANNELS, 64), nn.ReLU(), nn.Linear(64, 2 * WIDTH))
-        self.shape = nn.Sequential(nn.Linear(SHAPE_CHANNELS, 64), nn.ReLU(), nn.Linear(64, 2 * WIDTH))
-        self.rings = nn.ModuleList(RingConvolution(WIDTH, WIDTH, 5, dilation) for dilation in (2, 1, 3, 1))
-        self.memories = nn.ModuleList(nn.GRU(WIDTH, WIDTH) for _ in range(2))
-        self.rivalries = nn.ModuleList(Rivalry() for _ in range(2))
-        self.head = nn.Linear(WIDTH, 2)
-        with torch.no_grad():
-            self.head.bias[0] = -3
-            for memory in self.memories:  # update gates that start out remembering for one to twenty steps
-                memory.get_parameter("bias_hh_l0")[WIDTH : 2 * WIDTH] = torch.linspace(-1, 3, WIDTH)
-
-    def extract(
-        self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Maps (T, B, A, ·), levels (T, B, ·), shape (B, A, ·), lobes (B, ·, A, A) and state (2, B * A, WIDTH)."""
-        overall = shape.mean(dim=1).expand(levels.shape[0], -1, -1)
-        level_early, level_late = self.levels(torch.cat([levels, overall], dim=2)).unsqueeze(2).split(WIDTH, dim=3)
-        shape_early, shape_late = self.shape(shape).split(WIDTH, dim=2)
-        x = torch.relu(self.maps(4 * maps) + level_early + shape_early)
-        x = x + torch.relu(self.rings[0](x))
-        remembered, first = self.memories[0](x.flatten(1, 2), state[:1])
-        x = 0.5 * x + remembered.view_as(x)
-        x = x + torch.relu(self.rings[1](x) + (shape_late + level_late))
-        x = x + torch.relu(self.rings[2](x) + self.rivalries[0](x, lobes))
-        remembered, second = self.memories[1](x.flatten(1, 2), state[1:])
-        x = 0.25 * x + remembered.view_as(x)
-        return x + torch.relu(self.rings[3](x) + self.rivalries[1](x, lobes)), torch.cat([first, second])
-
-    def forward(
-        self, maps: Tensor, levels: Tensor, shape: Tensor, lobes: Tensor, state: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """(T, B, A, 2), each cell's logit and its way to the nearest source in cells, and the next state."""
-        features, state = self.extract(maps, levels, shape, lobes, state)
-        return self.head(features), state
-
-
-class Shards:
-    """Examples on disk, mapped and not loaded."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        self._shards = [np.load(path, mmap_mode="r") for path in paths]
-
-    def runs(self, rng: np.random.Generator, count: int, length: int = 1) -> np.ndarray:
-        """`count` random runs of `length` consecutive examples."""
-        shards = [self._shards[index] for index in rng.integers(len(self._shards), size=count)]
-        starts = [rng.integers(len(shard) // length) * length for shard in shards]
-        return np.concatenate([shard[start : start + length] for shard, start in zip(shards, starts, strict=True)])
-
-
-def mirrored(examples: np.ndarray) -> np.ndarray:
-    """The same scenes in a mirror that keeps a line's half-plane in place."""
-    mirror, cells = examples.copy(), (CELLS // 2 - np.arange(CELLS)) % CELLS
-    mirror["maps"] = examples["maps"][:, :, cells]
-    mirror["shape"][..., :2] = examples["shape"][:, cells, :2]
-    mirror["lobes"] = examples["lobes"][:, :, cells][..., cells]
-    mirror["azimuths_deg"] = (180 - examples["azimuths_deg"]) % 360
-    return mirror
+class Labels(NamedTuple):
+    masses: Tensor  # (T, B, S, K): each due source's unit of probability, shared among the cells round it
+    distances: Tensor  # (T, B, S, K), in spacings
+    judged: Tensor  # (T, B, K): false near a source that may be reported, and need not be
 
 
 class LiveTask:
-    def __init__(self, scenes: Shards, views: Shards, device: str) -> None:
-        self.scenes, self.views, self.device = scenes, views, device
-        self.network = LiveNetwork().to(device)
+    def __init__(self, shards: Shards, contrastive_weight: float, device: str) -> None:
+        self._shards, self._contrastive_weight, self.device = shards, contrastive_weight, device
+        self.network = LiveNetwork()
+        self.network.projection = nn.Linear(WIDTH, 16)  # used only by the contrastive loss
+        self.network.to(device)
+        # Twice as fast where the processor has it, and far slower where not.
+        self._halved = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
         """Muon reaches in a CPU's hour what Adam needs several for."""
@@ -128,43 +40,75 @@ class LiveTask:
         others = [p for p in self.network.parameters() if p.ndim != 2 or min(p.shape) < 16]
         return [
             torch.optim.Muon(matrices, learning_rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam(others, learning_rate),
+            torch.optim.Adam(others, learning_rate, fused=True),
         ]
 
-    def inputs(self, examples: np.ndarray, steps: int | None = None) -> tuple[Tensor, ...]:
-        maps, levels = (self._tensor(examples[name][:, :steps].swapaxes(0, 1)) for name in ("maps", "levels"))
-        state = torch.zeros(2, len(examples) * CELLS, WIDTH, device=self.device)
-        return maps / MAP_SCALE, levels, self._tensor(examples["shape"]), self._tensor(examples["lobes"]), state
+    def inputs(self, examples: np.ndarray, kind: torch.dtype = torch.float32) -> tuple[Tensor, ...]:
+        closeness, sounds, slots = (self._by_step(examples[name], kind) for name in ("closeness", "sounds", "slots"))
+        state = torch.zeros(4 * slots[0, ..., 0].numel() * WIDTH, dtype=kind, device=self.device).view(STATE_SHAPE)
+        setting = torch.tensor(examples["setting"].copy(), device=self.device)
+        scaled = closeness.div_(255), sounds.div_(BYTE_SCALE), slots.div_(BYTE_SCALE)
+        return *scaled, self._by_step(examples["places"]), setting, state
 
-    def contrastive_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
-        """Clean and degraded views of a talker. A class is a cell of azimuth, whatever the array."""
-        examples = self.views.runs(rng, 2 * batch, length=2)
-        features = self.network.extract(*self.inputs(examples, VIEW_STEPS))[0][-1]
-        reported = self._tensor(np.arange(CELLS) < examples["cells"][:, None]).unsqueeze(2)
-        features = (features - features.mean(dim=1, keepdim=True)) * reported
-        cells = np.rint(examples["azimuths_deg"][:, VIEW_STEPS - 1, 0] / CELL_DEG) % CELLS
-        return supervised_contrastive_loss(features.flatten(1), self._tensor(cells))
+    def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
+        examples, features, labels = self._run(self._shards.draw(rng, batch, step))
+        return self._contrast(examples, features, labels, rng)
 
-    def supervised_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
-        examples = self.scenes.runs(rng, batch)
-        examples[::2] = mirrored(examples[::2])
-        logits, offsets = self.network(*self.inputs(examples))[0].unbind(3)
-        labels, weights, true_offsets = (self._tensor(values.swapaxes(0, 1)) for values in _labels(examples))
-        presence = nn.functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-        presence = presence - nn.functional.binary_cross_entropy(labels, labels, reduction="none")  # zero at best
-        placement = labels * nn.functional.smooth_l1_loss(offsets, true_offsets, reduction="none", beta=0.1)
-        return (weights * (presence + 0.3 * placement)).sum(dim=2).mean()
+    def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
+        examples, features, labels = self._run(self._shards.draw(rng, batch, step))
+        logits, stretches, speech, shares = self.network.head(features).unbind(3)
+        masses = labels.masses.sum(dim=2).clamp(max=1)
+        presence = cross_entropy(logits, masses, reduction="none") - nn.functional.binary_cross_entropy(
+            masses, masses, reduction="none"
+        )
+        is_speech = torch.tensor(examples["speech"].astype(bool), device=self.device)[..., None]
+        voice = -logsigmoid(torch.where(is_speech, speech[:, :, None], -speech[:, :, None]))
+        true_shares = self._by_step(examples["shares"]).clamp(1e-3, 1).log()[..., None]
+        level = (logsigmoid(shares)[:, :, None] - true_shares).abs()
+        loss = (presence * labels.judged).sum() + (labels.masses * (SPEECH_WEIGHT * voice + LEVEL_WEIGHT * level)).sum()
+        loss = loss + PLACE_WEIGHT * self._misplacement(examples, logits, stretches, labels)
+        loss = loss / logits[..., 0].numel()
+        if self._contrastive_weight:
+            loss = loss + self._contrastive_weight * self._contrast(examples, features, labels, rng)
+        return loss
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values.astype(np.float32, order="C")).to(self.device)
+    def _run(self, examples: np.ndarray) -> tuple[np.ndarray, Tensor, Labels]:
+        with torch.autocast("cpu", enabled=self._halved):
+            features = self.network.extract(*self.inputs(examples, torch.bfloat16 if self._halved else torch.float32))[
+                0
+            ]
+        return examples, features.float(), self._labels(examples)
 
+    def _labels(self, examples: np.ndarray) -> Labels:
+        distances = torch.cdist(self._by_step(examples["truths"]), self._by_step(examples["places"]))
+        states = self._by_step(examples["states"])[..., None]
+        bumps = torch.exp(-0.5 * (distances / LABEL_WIDTH).clamp(max=8) ** 2) * (states == DUE)
+        masses = bumps / (bumps.sum(dim=3, keepdim=True) + np.exp(-0.5 * (LABEL_REACH / LABEL_WIDTH) ** 2))
+        free = ((states == ALLOWED) & (distances < FREE_REACH)).any(dim=2) & (masses.sum(dim=2) < 0.05)
+        return Labels(masses, distances, ~free)
 
-def _labels(examples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(B, T, A) each: a bump at every due source, the weight of each cell, and the way to the nearest due source."""
-    away_deg = wrap_deg(examples["azimuths_deg"][..., None] - CELL_DEG * np.arange(CELLS, dtype=np.float32))
-    states = examples["states"][..., None]
-    due_deg = np.where(states == DUE, away_deg, 180)
-    nearest_deg = np.take_along_axis(due_deg, np.abs(due_deg).argmin(axis=2, keepdims=True), axis=2)[:, :, 0]
-    labels = np.exp(-0.5 * np.minimum(np.abs(nearest_deg) / LABEL_WIDTH_DEG, 6) ** 2)
-    free = ((states == ALLOWED) & (np.abs(away_deg) < 2.5 * LABEL_WIDTH_DEG)).any(axis=2) & (labels < 0.3)
-    return labels, ~free & (np.arange(CELLS) < examples["cells"][:, None, None]), nearest_deg / CELL_DEG
+    def _misplacement(self, examples: np.ndarray, logits: Tensor, stretches: Tensor, labels: Labels) -> Tensor:
+        """How far each source is from the mean of the cells round it, weighted and stretched as they are in use."""
+        has_rim = torch.tensor(examples["dimensions"] < 3, device=self.device)[:, None]
+        places = self._by_step(examples["places"]) * (1 + STRETCH * stretches * has_rim)[..., None]
+        weights = torch.softmax(logsigmoid(logits)[:, :, None] - 20 * (labels.distances > LABEL_REACH), dim=3)
+        misses = (weights @ places - self._by_step(examples["truths"])).square().sum(dim=3)
+        return (labels.masses.sum(dim=3) * (labels.distances.amin(dim=3) < 1) * (misses + 0.003).sqrt()).sum()
+
+    def _contrast(self, examples: np.ndarray, features: Tensor, labels: Labels, rng: np.random.Generator) -> Tensor:
+        """The paper's class is a direction. From a cell, that is where the source lies: here, next door, or nowhere.
+
+        Voices and other sounds are classes apart. A class's views come from all the batch's arrays and rooms.
+        """
+        due = self._by_step(examples["states"])[..., None] == DUE
+        distances, nearest = torch.where(due, labels.distances, 99).min(dim=2)
+        is_speech = torch.tensor(examples["speech"].copy(), device=self.device).expand(len(nearest), -1, -1)
+        classes = torch.where(distances < 0.7, is_speech.gather(2, nearest), 2 + (distances > FREE_REACH))
+        classes = torch.where(labels.judged, classes, -1).flatten().cpu().numpy()
+        members = [np.flatnonzero(classes == each) for each in range(4)]
+        views = np.concatenate([rng.choice(each, VIEWS_PER_CLASS) for each in members if len(each)])
+        projected = self.network.get_submodule("projection")(features.flatten(0, 2)[views])
+        return supervised_contrastive_loss(projected, torch.tensor(classes[views], device=self.device))
+
+    def _by_step(self, values: np.ndarray, kind: torch.dtype = torch.float32) -> Tensor:
+        return torch.from_numpy(values.swapaxes(0, 1).copy()).to(self.device, kind)

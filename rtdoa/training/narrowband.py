@@ -42,7 +42,7 @@ class NarrowbandTask:
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
         return [torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)]
 
-    def contrastive_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
+    def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
         """One source on the grid, seen as its ideal covariance and through 100 snapshots."""
         classes = rng.integers(len(GRID_DEG), size=batch // 2)
         powers = 10 ** (rng.choice([-15, -10, -5, 0], (len(classes), 1)) / 10)
@@ -51,7 +51,7 @@ class NarrowbandTask:
         features = self.network.extractor(self._tensor(covariance_planes(views)))
         return supervised_contrastive_loss(features, self._tensor(np.tile(classes, 2)))
 
-    def supervised_loss(self, rng: np.random.Generator, batch: int) -> Tensor:
+    def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
         """Zero to three sources anywhere between the grid's ends."""
         angles_deg = rng.uniform(-60, 60, (batch, 3))
         near_deg = np.clip(angles_deg[:, 0] + rng.choice([-1, 1], batch) * rng.uniform(1.5, 10, batch), -60, 60)

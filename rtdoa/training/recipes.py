@@ -1,69 +1,59 @@
 """From a seeded recipe to an ONNX file."""
 
-import os
 import tomllib
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from multiprocessing import get_context
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from rtdoa.errors import RtdoaError
-from rtdoa.estimators.models import shipped
+from rtdoa.estimators.models import FORMAT_VERSIONS, shipped
 from rtdoa.training.confidence import fit_confidence
-from rtdoa.training.examples import ARRAYS_PER_SHARD, write_shard
+from rtdoa.training.corpus import find_files
+from rtdoa.training.examples import ARRAYS_PER_SHARD
 from rtdoa.training.export import export_live, export_narrowband
-from rtdoa.training.live import LiveTask, Shards
+from rtdoa.training.live import LiveTask
 from rtdoa.training.narrowband import NarrowbandTask
+from rtdoa.training.shards import Shards
 from rtdoa.training.trainer import Progress, Schedule, train
 
+FORMAT_VERSION = 2
 MIN_ELEMENTS, MAX_ELEMENTS = 4, 64
-KINDS = ("scenes", "views", "held-out")
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     schedule: Schedule
-    scene_shards: int = 1  # these three are the live network's
-    view_shards: int = 1
-    arrays_per_shard: int = ARRAYS_PER_SHARD
+    scene_shards: Annotated[int, msgspec.Meta(ge=1)] = 1  # from here on, they are the live network's
+    arrays_per_shard: Annotated[int, msgspec.Meta(ge=1)] = ARRAYS_PER_SHARD
+    voices: tuple[str, ...] = ()  # patterns of files
+    sounds: tuple[str, ...] = ()
+    contrastive_weight: float = 0.0  # as a second loss, after pretraining
 
 
 def read_recipe(network: str, path: Path | None = None) -> Recipe:
     path = path or shipped(f"{network}.recipe.toml")
     try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Recipe)
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        if (version := msgspec.convert(table.pop("version", 1), int)) > FORMAT_VERSION:
+            raise RtdoaError(f"The recipe {path} was written for a newer rtdoa. Upgrade to use it.")
+        if version == 1:  # its contrastive stage had scenes of its own
+            table.pop("view_shards", None)
+        return msgspec.convert(table, Recipe)
     except (ValueError, msgspec.ValidationError) as error:
         raise RtdoaError(f"The recipe {path} is malformed: {error}.") from None
 
 
 def train_live(recipe: Recipe, folder: Path, device: str | None, progress: Progress) -> Path:
     """Simulated shards and the checkpoint stay in `folder`, and are used again by a run that resumes."""
-    device = _prepare(recipe, folder, device)
-    counts = recipe.scene_shards, recipe.view_shards, 1
-    data = folder / f"data-{recipe.schedule.seed}-{recipe.arrays_per_shard}"
-    data.mkdir(exist_ok=True)
-    scenes, views, held_out = paths = [
-        [data / f"{k}-{i:03}.npy" for i in range(n)] for k, n in zip(KINDS, counts, strict=True)
-    ]
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, 16), get_context("spawn"), threadpool_limits, (1,)) as pool:
-        jobs = [
-            pool.submit(write_shard, path, [recipe.schedule.seed, kind, index], path in views, recipe.arrays_per_shard)
-            for kind, group in enumerate(paths)
-            for index, path in enumerate(group)
-            if not path.exists()
-        ]
-        try:
-            for done, job in enumerate(as_completed(jobs), 1):
-                job.result()
-                progress("Simulating", done, len(jobs))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    task = LiveTask(Shards(scenes), Shards(views), device)
-    train(task, recipe.schedule, folder / "live.checkpoint", progress)
-    export_live(task.network, folder / "live.onnx", fit_confidence(task, np.load(held_out[0])))
+    files, seed = find_files(recipe.voices, recipe.sounds), recipe.schedule.seed
+    data = folder / f"data-{FORMAT_VERSIONS['live']}-{seed}-{recipe.arrays_per_shard}"
+    device = _prepare(recipe, data, device)
+    with Shards(data, recipe.scene_shards, recipe.arrays_per_shard, seed, *files) as shards:
+        task = LiveTask(shards, recipe.contrastive_weight, device)
+        train(task, recipe.schedule, folder / "live.checkpoint", progress)
+        facts = fit_confidence(task, shards.held_out())
+    export_live(task.network, folder / "live.onnx", facts)
     return folder / "live.onnx"
 
 

@@ -28,8 +28,8 @@ class Task(Protocol):
     @property
     def network(self) -> nn.Module: ...
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]: ...
-    def contrastive_loss(self, rng: np.random.Generator, batch: int) -> Tensor: ...
-    def supervised_loss(self, rng: np.random.Generator, batch: int) -> Tensor: ...
+    def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor: ...
+    def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor: ...
 
 
 def rate_factor(step: int, steps: int) -> float:
@@ -41,8 +41,13 @@ def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress) 
     """Train `task.network` in place. Each step seeds its own batch, so a resumed run equals an unbroken one."""
     saved = torch.load(checkpoint, map_location="cpu", weights_only=True) if checkpoint.exists() else None
     if saved:
-        if saved["schedule"] != msgspec.to_builtins(schedule):
-            raise RtdoaError(f"{checkpoint} was made with another recipe. Delete it, or choose another folder.")
+        if (
+            saved["schedule"] != msgspec.to_builtins(schedule)
+            or saved["network"].keys() != task.network.state_dict().keys()
+        ):
+            raise RtdoaError(
+                f"{checkpoint} was made with another recipe or an older rtdoa. Delete it, or choose another folder."
+            )
         task.network.load_state_dict(saved["network"])
     stages = [
         ("Pretraining", task.contrastive_loss, schedule.pretraining_steps),
@@ -59,7 +64,7 @@ def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress) 
                 optimizer.load_state_dict(state)
         saved_at, mean_loss = time.monotonic(), None
         for step in range(first, steps):
-            loss = loss_of(np.random.default_rng([schedule.seed, stage, step]), schedule.batch)
+            loss = loss_of(np.random.default_rng([schedule.seed, stage, step]), schedule.batch, step)
             _descend(task.network, optimizers, loss, schedule.learning_rate * rate_factor(step, steps))
             mean_loss = loss.item() if mean_loss is None else 0.99 * mean_loss + 0.01 * loss.item()
             if step + 1 == steps or time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:

@@ -65,7 +65,7 @@ def test_presets_state_their_source_and_fit_their_device():
     for preset in presets().values():
         assert preset.source and preset.unverified
         assert max(preset.channels) < preset.device.channels
-        assert preset.array().axis_deg in (None, 0)
+        assert preset.array().coverage.axis_deg in (None, 0)
 
 
 @pytest.mark.parametrize(
@@ -85,4 +85,4 @@ def test_devices_are_recognised_by_name(device, expected):
 
 def test_a_lines_half_plane_does_not_depend_on_the_order_or_on_a_slight_skew():
     for points in ([[0.1 * n, 0] for n in range(4)], [[-0.1 * n, 0.001 * n] for n in range(4)]):
-        assert MicArray.from_positions(points).fold_deg(270.0) == pytest.approx(90, abs=2)
+        assert MicArray.from_positions(points).coverage.fold_deg(270.0) == pytest.approx(90, abs=2)

@@ -25,7 +25,7 @@ def quiet(*_):
 
 
 def takes(array, signal=SWEEPS):
-    angles = range(0, 360 if array.axis_deg is None else 181, 30)
+    angles = range(0, 360 if array.coverage.axis_deg is None else 181, 30)
     return [(a, measure(take(array, a, signal).T[list(array.channels)], RATE_HZ)) for a in angles]
 
 

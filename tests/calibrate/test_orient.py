@@ -32,7 +32,7 @@ def test_every_order_of_four_ends_with_the_right_bearing(array, front_deg, expec
     ],
 )
 def test_any_turn_and_handedness_is_set_right(drawn, real):
-    front_deg = 0 if real.axis_deg is None else 90
+    front_deg = 0 if real.coverage.axis_deg is None else 90
     mended = orient(drawn, talker(real, front_deg), talker(real, front_deg + 75), RATE_HZ).array
     assert share_right(between(locate(talker(real, 55), RATE_HZ, mended), 0.6), [55]) > 0.8
 

@@ -1,0 +1,94 @@
+"""The cells of direction that every mode searches, as fine as the array resolves."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.angles import angles_deg, wrap_deg
+from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, DirectionMap
+
+RESOLVED_AT_HZ = 4000.0
+# For a line, a plane and a solid: the spacing against a plane's, and the finest, which bounds the count of cells.
+SPACING_SHARES, FINEST = (0.55, 1.0, 1.2), (0.004, 0.026, 0.05)
+COARSEST = 0.16
+PAST_RIM = 1.2  # spacings, so that the horizon is no edge, and a body that acts larger than it is still peaks inside
+BUMP_WIDTH = np.deg2rad(5.0)
+
+
+class DirectionGrid:
+    """Its cells are points of the array's coverage, about `spacing` apart: on the sphere, that is in radians."""
+
+    def __init__(self, array: MicArray, fineness: float = 1.0) -> None:
+        self.array, self.coverage, kind = array, array.coverage, array.coverage.dimensions - 1
+        extent_m = np.linalg.norm(array.room_positions) / np.sqrt(len(array) * self.coverage.dimensions)
+        sharpness = 2 * np.pi * RESOLVED_AT_HZ * extent_m / array.sound_speed_m_s  # one over the beam's width
+        # Finer more slowly than the beam narrows, as a large array is served by its lower frequencies.
+        plane_spacing = min(0.19 * (sharpness + 1e-9) ** -0.4, COARSEST)
+        self.spacing = float(max(SPACING_SHARES[kind] * plane_spacing / fineness, FINEST[kind]))
+        self.points = self.coverage.lattice(self.spacing, 1 + PAST_RIM * self.spacing).astype(np.float32)
+        self._angles_deg = angles_deg(self.coverage.directions(self.points) @ array.rotation.T)
+        self._vectors = (self.coverage.directions if array.body else self.coverage.wave_vectors)(self.points)
+        self._faced = np.abs(wrap_deg(self.coverage.fold_deg(SPECTRUM_AZIMUTHS_DEG) - SPECTRUM_AZIMUTHS_DEG)) < 1e-3
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """(cells, 2 or 6): the nearest others. In each lattice they lie within a few rows' length in index."""
+        count, index = 2 if self.coverage.dimensions == 1 else 6, np.arange(len(self))
+        reach = min(int(5 * np.sqrt(len(self))), len(self) // 2)
+        others = (index[:, None] + np.r_[-reach:0, 1 : reach + 1]) % len(self)
+        distances = sum(np.square(axis[others] - axis[:, None]) for axis in self.points.T)
+        return np.take_along_axis(others, np.argpartition(distances, count, axis=1)[:, :count], 1).astype(np.int32)
+
+    def steering(self, frequencies_hz: np.ndarray) -> np.ndarray:
+        """(frequencies, cells, microphones), of unit length, with only as much of the levels as tells direction."""
+        response = self.array.response
+        waves = response(frequencies_hz, self._vectors)
+        levels = np.abs(waves)
+        scales = 1 / ((1 - response.level_cues) * levels + response.level_cues * _rms(levels) + 1e-9)
+        waves *= scales / (_rms(levels * scales) * len(self.array) ** 0.5 + 1e-9)
+        return waves
+
+    def peaks(self, heights: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and cells at which (rows, cells) is above `least`, and as high as at every neighbour."""
+        rows, cells = np.nonzero(heights > least)
+        topmost = heights[rows, cells] >= heights[rows[:, None], self.neighbours[cells]].max(axis=1)
+        return rows[topmost], cells[topmost]
+
+    def summits(self, heights: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The points, off the grid, at which paraboloids through those peaks and their neighbours top."""
+        near, centres = self.neighbours[cells], self.points[cells, None].astype(float)
+        ways = (self.points[near] - centres) / self.spacing
+        ways -= (ways @ centres.mT) * centres * (self.coverage.dimensions == 3)  # along the sphere
+        squares = (ways[..., None] * ways[..., None, :]).reshape(*near.shape, 9)
+        design = np.concatenate([ways, squares], axis=2)
+        falls = heights[rows[:, None], near] - heights[rows, cells, None]
+        terms = np.linalg.solve(design.mT @ design + 1e-4 * np.eye(12), design.mT @ falls[..., None])
+        bends = -2 * terms[:, 3:].reshape(-1, 3, 3)
+        least = 0.02 * np.abs(falls).max(axis=1, initial=0)[:, None, None] + 1e-12
+        shifts = np.linalg.solve(bends + least * np.eye(3), terms[:, :3])[..., 0]
+        return centres[:, 0] + self.spacing * shifts / np.maximum(np.linalg.norm(shifts, axis=1, keepdims=True), 1)
+
+    def spectra(self, count: int, steps: np.ndarray, points: np.ndarray, confidences: np.ndarray) -> np.ndarray:
+        """(count, SPECTRUM_AZIMUTHS_DEG): a bump for each point, at its step. Overhead, it spans every azimuth."""
+        x, y, _ = (self.coverage.directions(points) @ self.array.rotation.T).T[..., None].astype(np.float32)
+        level = np.hypot(x, y)
+        bumps = np.exp(np.maximum((x * _COSINES + y * _SINES - level) * level / np.float32(BUMP_WIDTH**2), -30))
+        bumps *= confidences[:, None] * self._faced
+        spectra, firsts = np.zeros((count, len(_SINES)), np.float32), np.flatnonzero(np.diff(steps, prepend=-1))
+        spectra[steps[firsts]] = np.maximum.reduceat(bumps, firsts) if len(steps) else 0
+        return spectra
+
+    def maps(self, cells: np.ndarray, probabilities: np.ndarray) -> list[DirectionMap]:
+        """From (steps, any number) of each."""
+        return list(map(DirectionMap, self._angles_deg[0][cells], self._angles_deg[1][cells], probabilities))
+
+
+def _rms(levels: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("...m,...m->...", levels, levels) / levels.shape[-1])[..., None]
+
+
+_COSINES, _SINES = (wave(np.deg2rad(SPECTRUM_AZIMUTHS_DEG)).astype(np.float32) for wave in (np.cos, np.sin))

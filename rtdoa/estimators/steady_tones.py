@@ -1,0 +1,126 @@
+"""Finds the steady tones among other sounds, for the `multi` mode. The network reports only their first moments."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.frames import STEP_S, step_samples
+from rtdoa.dsp.peaks import vertex_offsets
+from rtdoa.dsp.tone_onset import find_onset
+from rtdoa.estimators.base import decibels
+from rtdoa.estimators.held_tone import HeldTone
+from rtdoa.estimators.tone_matcher import Reading, ToneMatcher
+from rtdoa.features.bands import Bands
+from rtdoa.features.covariance import CovarianceFrames
+from rtdoa.report import Detection
+
+STEADY_STEPS, PAST_STEPS = 13, 16  # a tone outlasts any vowel, and its onset is looked for this far back
+MASKED_STEPS = 16  # for which other sounds may cover it
+PROMINENCE, SIDE_BINS = 12, 4  # in power, over the bins this far to either side
+LEAST_SHARE, FILLING_SHARE = 0.003, 0.6  # of the strongest bin; of all the power
+LOWEST_HZ = 200  # below lies the hum of mains and fans
+MAX_TONES, READ_EVERY_STEPS = 12, 8
+SAME_SOURCE = 0.3  # between points
+SURE = 0.5
+
+
+@dataclass
+class _Line:
+    tone: HeldTone
+    detection: Detection | None = None
+    steps: int = 0
+    masked_steps: int = 0
+
+
+class SteadyTones:
+    def __init__(self, grid: DirectionGrid, bands: Bands, rate_hz: int) -> None:
+        self._grid, self._bands, self._rate_hz, self._step = grid, bands, rate_hz, step_samples(rate_hz)
+        self._lowest = max(SIDE_BINS, math.ceil(LOWEST_HZ / bands.stft.bin_hz) - int(bands.edges[0]))
+        self._matcher: ToneMatcher | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        self._lines: dict[int, _Line] = {}
+        self._standing = np.zeros(self._bands.edges[-1] - self._bands.edges[0], np.int32)
+        self._audio: deque[np.ndarray] = deque(maxlen=PAST_STEPS + 1)  # blocks, of a step or more
+        self._heard: deque[list[Detection]] = deque(maxlen=PAST_STEPS)
+
+    def hold(self, audio: np.ndarray, frames: CovarianceFrames, detections: list[list[Detection]]) -> None:
+        """Adds the tones to each step's `detections`, in place."""
+        while sum(block.shape[1] for block in list(self._audio)[1:]) >= PAST_STEPS * self._step:
+            self._audio.popleft()
+        self._audio.append(audio)
+        steady, counts = _steady_peaks(frames.bin_power, self._standing, self._lowest)
+        for step, count in enumerate(counts.tolist()):
+            self._heard.append(detections[step])
+            if not (count or self._lines):
+                continue
+            power = frames.bin_power[step]
+            for at in np.flatnonzero(steady[step]).tolist():
+                if len(self._lines) < MAX_TONES and self._lines.keys().isdisjoint((at - 1, at, at + 1)):
+                    self._lines[at] = self._begin(power, at, audio.shape[1] - (step + 1) * self._step)
+            self._lines = {at: line for at, line in self._lines.items() if self._goes_on(line, at, frames, step)}
+            detections[step] = self._joined(detections[step])
+
+    def _begin(self, power: np.ndarray, at: int, samples_ago: int) -> _Line:
+        offset = vertex_offsets(np.log(power[at - 1 : at + 2]), circular=False)[1]
+        frequency_hz = float((self._bands.edges[0] + at + offset) * self._bands.stft.bin_hz)
+        audio = np.concatenate(self._audio, axis=1)
+        past = audio[:, : audio.shape[1] - samples_ago][:, -PAST_STEPS * self._step :]
+        return _Line(HeldTone(STEP_S, frequency_hz, find_onset(past, frequency_hz, self._rate_hz)))
+
+    def _goes_on(self, line: _Line, at: int, frames: CovarianceFrames, step: int) -> bool:
+        power, band = frames.bin_power[step], self._bands.edges.searchsorted(self._bands.edges[0] + at, "right") - 1
+        prominent = power[at] > PROMINENCE / 2 * (power[at - SIDE_BINS] + power[at + SIDE_BINS])
+        line.masked_steps = 0 if prominent else line.masked_steps + 1
+        own_power = float(power[at - 2 : at + 3].sum())
+        line.tone.follow(own_power, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
+        if line.tone.silent_s or line.masked_steps > MASKED_STEPS:
+            return False
+        if line.steps % READ_EVERY_STEPS == 0 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
+            reading, confidence = line.tone.bearing(self._read)
+            level_db = float(decibels(own_power / self._bands.gains[band]))
+            line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
+        elif line.steps % READ_EVERY_STEPS == 0:
+            line.detection = None
+        line.steps += 1
+        return True
+
+    def _read(self, phasors: np.ndarray, frequency_hz: float) -> Reading:
+        """Where several directions fit, the network may have heard which from the click of the switch."""
+        self._matcher = self._matcher or ToneMatcher(self._grid)
+        reading = self._matcher.read(phasors[None], np.array([frequency_hz]))[0]
+        sure = [d.point for step in self._heard for d in step if d.confidence > SURE]
+        named = [lobe for lobe in reading.lobes if any(math.dist(lobe[0], point) < SAME_SOURCE / 2 for point in sure)]
+        return Reading(named, reading.match, True) if not reading.clear and len(named) == 1 else reading
+
+    def _joined(self, found: list[Detection]) -> list[Detection]:
+        """A tone adds a source where none is surer. One with no onset is a guess, for when nothing else is heard."""
+        tones = sorted((line.detection for line in self._lines.values() if line.detection), key=lambda d: -d.confidence)
+        for tone in tones:
+            others = [d for d in found if math.dist(d.point, tone.point) > SAME_SOURCE]
+            if tone.confidence > SURE:
+                known = any(d.confidence >= tone.confidence for d in found if d not in others)
+            else:
+                known = any(d.audible or d.confidence > SURE for d in found)
+            found = found if known else [*others, tone]
+        return found
+
+
+@kernel
+def _steady_peaks(power: np.ndarray, standing: np.ndarray, lowest: int) -> tuple[np.ndarray, np.ndarray]:
+    """The bins of (steps, bins) that top a narrow peak which has stood for STEADY_STEPS, and their count."""
+    steady, counts = np.zeros(power.shape, np.bool_), np.zeros(len(power), np.int64)
+    for step in range(len(power)):
+        now = power[step]
+        for b in range(lowest, len(now) - SIDE_BINS):
+            prominent = now[b] > np.float32(PROMINENCE / 2) * (now[b - SIDE_BINS] + now[b + SIDE_BINS])
+            standing[b] = min(standing[b] + 1, STEADY_STEPS) if prominent else 0
+            if standing[b] == STEADY_STEPS and now[b - 1] <= now[b] > now[b + 1] and now[b] > LEAST_SHARE * now.max():
+                steady[step, b] = True
+                counts[step] += 1
+    return steady, counts

@@ -1,0 +1,196 @@
+"""Each band's vote for the cells of the grid, and the few cells that are worth the network's time.
+
+Those cells sit in slots, and keep their slot while they stay, so that the network's memory of them lasts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.dsp.compiled import kernel
+from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, CovarianceFrames, f4
+
+SLOTS, SLOT_CHANNELS = 40, 11
+TALLIES_KEPT = (f4(0.6), f4(0.94), f4(0.94))  # a step: of recent onsets, of older ones, and of steady sound
+TALLY_SHARES = (f4(0.35), f4(1.0), f4(0.6))  # their say in which cells get a slot
+HELD_BONUS, NEIGHBOUR_SHARE = f4(1.4), f4(0.45)
+LANES = 16  # the bands are padded to whole vector registers
+PEAK, AMBIGUITY = range(2)  # the rows of `Votes.fits`
+
+
+class Votes(NamedTuple):
+    cells: np.ndarray  # (T, K)
+    closeness: np.ndarray  # (T, K, F): 1 at the band's best cell, falling towards 0
+    slots: np.ndarray  # (T, K, SLOT_CHANNELS). The first is 1 where the cell is new to its slot
+    fits: np.ndarray  # (T, 2, F): the best match, and how many cells come near it
+
+
+class Voter:
+    def __init__(self, grid: DirectionGrid, frequencies_hz: np.ndarray) -> None:
+        steering, count = grid.steering(frequencies_hz), len(frequencies_hz)
+        self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), f4)
+        self._table[:, 0, :, :count], self._table[:, 1, :, :count] = (
+            part.transpose(1, 2, 0) for part in (steering.real, steering.imag)
+        )
+        sample = np.arange(0, len(grid), 1 + len(grid) // 256)
+        some, beside = steering[:, sample], steering[:, grid.neighbours[sample, 0]]
+        # How far the match falls: on average over all cells, and from one cell to the next.
+        self.contrast = 1.01 - np.square(np.abs(some.mT @ some.conj() / len(sample))).sum(axis=(1, 2))
+        self.coarseness = np.maximum(1 - np.square(np.abs(np.sum(some * beside.conj(), axis=2))).mean(axis=1), 1e-6)
+        self._falls = np.zeros(self._table.shape[-1], f4)
+        self._falls[:count] = 0.625 / (self.contrast + 0.01 + 1.5 * self.coarseness)
+        self._neighbours, self._radii = grid.neighbours, np.linalg.norm(grid.points, axis=1)
+        self.restart()
+
+    def restart(self) -> None:
+        self._tallies = np.zeros((len(TALLIES_KEPT), len(self._table)), f4)
+        self._held = np.full(min(SLOTS, len(self._table)), -1, np.int32)
+
+    def push(self, frames: CovarianceFrames) -> Votes:
+        tables = self._table, self._falls, self.contrast, self._neighbours, self._radii
+        return Votes(*_votes(frames.waves, frames.measures, *tables, self._tallies, self._held))
+
+
+@kernel
+def _votes(
+    waves: np.ndarray,
+    measures: np.ndarray,
+    table: np.ndarray,
+    falls: np.ndarray,
+    contrast: np.ndarray,
+    neighbours: np.ndarray,
+    radii: np.ndarray,
+    tallies: np.ndarray,
+    held: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    steps, bands = len(waves), waves.shape[3]
+    cells, closeness = np.empty((steps, len(held)), np.int32), np.empty((steps, len(held), bands), f4)
+    slots, fits = np.empty((steps, len(held), SLOT_CHANNELS), f4), np.empty((steps, 2, bands), f4)
+    wave, dense = np.zeros(table.shape[1:], f4), np.empty((len(table), len(falls)), f4)
+    for step in range(steps):
+        for m in range(wave.shape[1]):
+            for f in range(bands):
+                wave[0, m, f], wave[1, m, f] = waves[step, 0, m, f], waves[step, 1, m, f]
+        peak, ambiguity = _closeness(wave, table, falls, dense)
+        _tally(dense, peak, ambiguity, contrast, measures[step], tallies)
+        _fill_slots(tallies, neighbours, held, slots[step, :, 0])
+        _describe_slots(tallies, neighbours, radii, held, slots[step])
+        for k in range(len(held)):
+            cells[step, k] = held[k]
+            for f in range(bands):
+                closeness[step, k, f] = dense[held[k], f]
+        for f in range(bands):
+            fits[step, PEAK, f], fits[step, AMBIGUITY, f] = peak[f], ambiguity[f]
+    return cells, closeness, slots, fits
+
+
+@kernel
+def _closeness(wave: np.ndarray, table: np.ndarray, falls: np.ndarray, dense: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Fills (G, F) with c = max(0, 1 - fall (peak - |a^H v|^2))^4. Gives the peak, and the sum of the votes, c^4."""
+    bands = len(falls)
+    real, imaginary = np.empty(bands, f4), np.empty(bands, f4)
+    peak, ambiguity = np.zeros(bands, f4), np.zeros(bands, f4)
+    for g in range(len(table)):
+        for f in range(bands):
+            real[f] = table[g, 0, 0, f] * wave[0, 0, f] + table[g, 1, 0, f] * wave[1, 0, f]
+            imaginary[f] = table[g, 0, 0, f] * wave[1, 0, f] - table[g, 1, 0, f] * wave[0, 0, f]
+        for m in range(1, wave.shape[1]):
+            for f in range(bands):
+                real[f] += table[g, 0, m, f] * wave[0, m, f] + table[g, 1, m, f] * wave[1, m, f]
+                imaginary[f] += table[g, 0, m, f] * wave[1, m, f] - table[g, 1, m, f] * wave[0, m, f]
+        for f in range(bands):
+            dense[g, f] = real[f] ** 2 + imaginary[f] ** 2
+            peak[f] = max(peak[f], dense[g, f])
+    for g in range(len(table)):
+        for f in range(bands):
+            squared = max(f4(1) - falls[f] * (peak[f] - dense[g, f]), f4(0.05)) ** 2  # not 0: denormals are slow
+            dense[g, f] = squared * squared
+            ambiguity[f] += (dense[g, f] * dense[g, f]) ** 2
+    return peak, ambiguity
+
+
+@kernel
+def _tally(
+    dense: np.ndarray,
+    peak: np.ndarray,
+    ambiguity: np.ndarray,
+    contrast: np.ndarray,
+    measures: np.ndarray,
+    tallies: np.ndarray,
+) -> None:
+    """Adds the votes to running sums. A band counts by how like one plane wave it is, and how few cells it names."""
+    sudden, steady = np.zeros(len(peak), f4), np.zeros(len(peak), f4)
+    for f in range(len(contrast)):
+        misfit = (f4(1) - peak[f] * measures[COHERENCE, f]) / contrast[f]
+        direct = f4(3) * peak[f] * np.sqrt(contrast[f]) / ((f4(1) + (f4(1.5) * misfit) ** 2) * ambiguity[f])
+        sudden[f], steady[f] = direct * measures[ONSET, f], direct * (f4(0.3) + measures[AUDIBLE, f])
+    for g in range(len(dense)):
+        of_onsets, of_steady = f4(1e-9), f4(1e-9)
+        for f in range(len(peak)):
+            vote = (dense[g, f] * dense[g, f]) ** 2
+            of_onsets += sudden[f] * vote
+            of_steady += steady[f] * vote
+        tallies[0, g] = TALLIES_KEPT[0] * tallies[0, g] + of_onsets
+        tallies[1, g] = TALLIES_KEPT[1] * tallies[1, g] + of_onsets
+        tallies[2, g] = TALLIES_KEPT[2] * tallies[2, g] + of_steady
+
+
+@kernel
+def _fill_slots(tallies: np.ndarray, neighbours: np.ndarray, held: np.ndarray, fresh: np.ndarray) -> None:
+    """Keeps the cells of most merit, s^(1/2) (s / the most s around)^2, so that a weak peak beats a strong one's skirt.
+
+    s sums the tallies, each against its highest. A cell also shares in its neighbours' merit, to place a peak.
+    """
+    count = tallies.shape[1]
+    sums, merits, ranks = np.zeros(count, f4), np.empty(count, f4), np.empty(count, f4)
+    for tally in range(len(tallies)):
+        share = TALLY_SHARES[tally] / _highest(tallies[tally])
+        for g in range(count):
+            sums[g] += share * tallies[tally, g]
+    for g in range(count):
+        around = sums[g]
+        for n in range(neighbours.shape[1]):
+            around = max(around, sums[neighbours[g, n]])
+        merits[g] = np.sqrt(sums[g]) * (sums[g] / around) ** 2
+    for g in range(count):
+        around = f4(0)
+        for n in range(neighbours.shape[1]):
+            around = max(around, merits[neighbours[g, n]])
+        ranks[g] = merits[g] + NEIGHBOUR_SHARE * around
+    kept = np.full(len(held), -1, f4)
+    for k in range(len(held)):
+        fresh[k] = 0
+        if held[k] >= 0:
+            kept[k], ranks[held[k]] = HELD_BONUS * ranks[held[k]], -2
+    while True:  # the best cell outside takes the place of the worst inside
+        worst, best = kept.argmin(), ranks.argmax()
+        if not ranks[best] > kept[worst]:
+            return
+        held[worst], kept[worst], fresh[worst], ranks[best] = best, ranks[best], 1, -2
+
+
+@kernel
+def _describe_slots(
+    tallies: np.ndarray, neighbours: np.ndarray, radii: np.ndarray, held: np.ndarray, slots: np.ndarray
+) -> None:
+    """Each tally as it is, against the highest, and against the neighbours': the past of a cell that is new."""
+    for tally in range(len(tallies)):
+        row, highest = tallies[tally], _highest(tallies[tally])
+        for k in range(len(held)):
+            own, around = row[held[k]], f4(0)
+            for n in range(neighbours.shape[1]):
+                around += row[neighbours[held[k], n]] / f4(neighbours.shape[1])
+            slots[k, 1 + 3 * tally] = np.log(own + f4(0.003)) / f4(3)
+            slots[k, 2 + 3 * tally] = f4(2) * own / highest - f4(1)
+            slots[k, 3 + 3 * tally] = f4(3) * (own - around) / (own + around + f4(0.003))
+    for k in range(len(held)):
+        slots[k, -1] = f4(3) * radii[held[k]] ** 2 - f4(2)
+
+
+@kernel
+def _highest(values: np.ndarray) -> np.float32:
+    highest = f4(0)
+    for index in range(len(values)):
+        highest = max(highest, values[index])
+    return highest

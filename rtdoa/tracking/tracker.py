@@ -1,0 +1,97 @@
+"""The tracks, and what each reports."""
+
+import math
+
+from rtdoa.arrays.coverage import Coverage
+from rtdoa.report import Detection, Point, Source
+from rtdoa.tracking.association import assign
+from rtdoa.tracking.birth import admit
+from rtdoa.tracking.motion import COASTING_S, Motion
+
+GATE, WIDEST_GATE = 0.28, 0.56
+BEHIND_COST, STALE_COST, YOUNG_COST, UNASSIGNED_COST = 0.14, 0.14, 0.07, 1.0  # as lengths
+MERGING, CROSSING_SPEED = 0.38, 0.14  # two sources this near, and closing this fast, pull at each other's peaks
+SETTLED_S = 1.0  # a younger track's speed means little
+MEMORY_S = 10.5
+SPEECH_S = 1.0  # a time constant
+
+
+class _Track:
+    def __init__(self, key: int, time_s: float, point: Point) -> None:
+        self.id, self.reported, self.motion = key, False, Motion(time_s, point)
+        self.born_s = self.seen_s = time_s
+        self.seen_at, self._speech_sum, self._speech_weight = point, 0.0, 0.0
+
+    def cost(self, time_s: float, point: Point) -> float | None:
+        """None if the point is neither where the track is heading nor where it was last heard."""
+        ahead, behind = math.dist(point, self.motion.point), math.dist(point, self.seen_at)
+        if behind > GATE and (
+            ahead > WIDEST_GATE or ahead > GATE + self.motion.speed * (0.4 + 0.5 * (time_s - self.motion.corrected_s))
+        ):
+            return None
+        doubts = STALE_COST * min(1, (time_s - self.seen_s) / 4) + YOUNG_COST * (time_s - self.born_s < SETTLED_S)
+        return (min(ahead, behind + BEHIND_COST) + doubts) ** 2
+
+    def see(self, time_s: float, detection: Detection, coverage: Coverage) -> Source:
+        """The filter would lag, so it serves only for matching, and what is reported is the detection."""
+        kept, speech = math.exp((self.seen_s - time_s) / SPEECH_S), None
+        self.seen_s, self.seen_at = time_s, detection.point
+        if detection.speech is not None:
+            self._speech_sum = kept * self._speech_sum + detection.speech
+            self._speech_weight = kept * self._speech_weight + 1
+            speech = round(self._speech_sum / self._speech_weight, 2)
+        azimuth_deg, elevation_deg = coverage.angles_deg(detection.point)
+        angles_deg = round(azimuth_deg, 2) % 360, None if elevation_deg is None else round(elevation_deg, 1) + 0.0
+        return Source(self.id, *angles_deg, round(detection.confidence, 2), round(detection.level_db, 1), speech)
+
+
+class Tracker:
+    def __init__(self, coverage: Coverage, first_id: int = 1) -> None:
+        self.coverage, self.next_id = coverage, first_id
+        self._tracks: list[_Track] = []
+        self._time_s = 0.0
+
+    def update(self, time_s: float, detections: list[Detection], threshold: float) -> list[Source]:
+        elapsed_s, self._time_s = time_s - self._time_s, time_s
+        self._tracks = [track for track in self._tracks if time_s - track.seen_s <= MEMORY_S]
+        for track in self._tracks:
+            track.motion.predict(time_s, elapsed_s)
+        matched, sources = self._match(admit(time_s, detections, threshold)), []
+        for index, track in enumerate(self._tracks):
+            track.reported = index in matched
+            if track.reported:
+                if not self._crossing(track):
+                    track.motion.correct(time_s, matched[index].point)
+                sources.append(track.see(time_s, matched[index], self.coverage))
+        return sources
+
+    def _match(self, admitted: list[tuple[Detection, bool]]) -> dict[int, Detection]:
+        """By each track's index. A detection that is left over starts a track, if it may."""
+        costs = [
+            {
+                index: cost
+                for index, track in enumerate(self._tracks)
+                if (starts or track.reported) and (cost := track.cost(self._time_s, detection.point)) is not None
+            }
+            for detection, starts in admitted
+        ]
+        matched = {}
+        for (detection, starts), index in zip(admitted, assign(costs, UNASSIGNED_COST), strict=True):
+            if index is not None:
+                matched[index] = detection
+            elif starts:
+                matched[len(self._tracks)] = detection
+                self._tracks.append(_Track(self.next_id, self._time_s, detection.point))
+                self.next_id += 1
+        return matched
+
+    def _crossing(self, track: _Track) -> bool:
+        """Whether another source is passing through this one. Their peak then belongs to neither, and both run on."""
+        own = track.motion
+        return any(
+            math.dist(other.motion.point, own.point) < MERGING
+            and math.dist(other.motion.velocity, own.velocity) > CROSSING_SPEED
+            and self._time_s - min(other.motion.corrected_s, own.corrected_s) < COASTING_S
+            and min(other.motion.corrected_s - other.born_s, own.corrected_s - track.born_s) > SETTLED_S
+            for other in self._tracks
+        )
