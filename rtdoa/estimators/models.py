@@ -1,13 +1,16 @@
 """Opens trained networks. They are ONNX files, stamped with their kind and a format version."""
 
 import json
+import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-
 from rtdoa.errors import RtdoaError
+
+# As it loads, onnxruntime makes a device id and queues events for Microsoft. Only this stops it (its Privacy.md).
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 FORMAT_VERSION = 1
 
