@@ -1,17 +1,20 @@
 """The layout of audio that has no header, as ODAS and arecord write it."""
 
+import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import soundfile
 
 from rtdoa.arrays.files import Hardware
 from rtdoa.arrays.geometry import MAX_MICROPHONES, MOST_CHANNELS
 from rtdoa.errors import RtdoaError
 
 HEADERLESS_SUFFIXES = (".raw", ".pcm")
-CONTAINERS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff", b".snd")
+# How the files that have a header start. The last two are Matroska and MP4.
+CONTAINER = re.compile(rb"RIFF|RF64|riff|fLaC|OggS|FORM|caff|\.snd|ID3[\2-\4]|\x1aE\xdf\xa3|....ftyp", re.DOTALL)
 SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 LEAST_TESTED, MOST_TESTED = 1 << 13, 1 << 17  # samples, over all channels
 CLEAR_RHYTHM, RIVAL_RHYTHM = 0.01, 20  # a share of the variance, and how many times the given count's
@@ -38,11 +41,12 @@ class Pcm:
     def frame_bytes(self) -> int:
         return self.channels * SAMPLE_BYTES[self.subtype]
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """For soundfile."""
+    def decode(self, content: bytes, dtype: str) -> np.ndarray:
+        """The whole frames in `content`, as (samples, channels)."""
         layout = {"samplerate": self.rate_hz, "channels": self.channels, "subtype": self.subtype}
-        return {"format": "RAW", "endian": "LITTLE", **layout}
+        return soundfile.read(
+            io.BytesIO(content), dtype=dtype, always_2d=True, format="RAW", endian="LITTLE", **layout
+        )[0]
 
     def complete(self, name: Path | str) -> "Pcm":
         known = {"--rate": 0 < self.rate_hz < 1 << 24, "--channels": 0 < self.channels <= MOST_CHANNELS}

@@ -25,6 +25,7 @@ from rtdoa.settings import Setup
 FORMAT_VERSION = 1
 PLAN_FILE, FITTED_FILE = "run.json", "fitted"
 AUDIO_SUFFIXES = {".wav", ".flac", ".w64", ".rf64", ".aif", ".aiff", ".ogg", ".opus", ".caf", ".mp3"}
+AUDIO_SUFFIXES |= {".m4a", ".mp4", ".mov", ".mkv", ".mka", ".webm"}
 LONGEST_TAKE_S = 30  # no more of a recording is read
 SMALLEST_STEP_DEG = 0.5
 _NUMBER = r"(?:(?<![a-z0-9])-|(?<=az)-)?\d+(?:[.,]\d+)?"
