@@ -6,21 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-import numpy as np
-
 from rtdoa.errors import RtdoaError
 
-UNITS_M = {
-    "mm": 0.001,
-    "cm": 0.01,
-    "m": 1.0,
-    "dm": 0.1,
-    "ft": 0.3048,
-    "feet": 0.3048,
-    "inch": 0.0254,
-    "inches": 0.0254,
-    "in": 0.0254,
-}
+UNITS_M = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1.0, "ft": 0.3048, "feet": 0.3048}
+UNITS_M |= dict.fromkeys(("in", "inch", "inches"), 0.0254)
 UNITS_M |= {
     f"{prefix}{metre}": scale
     for prefix, scale in [("milli", 0.001), ("centi", 0.01), ("", 1.0)]
@@ -30,7 +19,12 @@ CHANNEL, NUMBER = (
     {"channel", "channels", "ch", "chan", "input"},
     {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"},
 )
+_ROW_EACH = "Give each microphone a row, and head the coordinates x, y and z."
 SUMMARIES = {"total", "totals", "sum", "mean", "average"}
+# "units: mm", "in mm", "(mm)" or a closing ", mm". Any other mention may be of something else: "50 cm square".
+_STATED_UNIT = re.compile(
+    r"\bunits?\b\W*(?:are )?(?:in )?([a-z]+)|\bin (?=([a-z]+))|[(\[]([a-z]+)[)\]]|[,;] *([a-z]+)\W*$", re.MULTILINE
+)
 _NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(mm|cm|m|in)?", re.IGNORECASE)
 
 
@@ -38,6 +32,7 @@ _NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(mm|cm|m
 class _Row:
     line: int
     cells: list[str]
+    text: str
 
     @property
     def numbers(self) -> list[float]:
@@ -83,7 +78,11 @@ def _words(cell: str) -> list[str]:
 def _rows(text: str, separator: str) -> list[_Row]:
     lines = [re.sub(r"^# +(?=\S+ )", "#", line.strip(" ")) for line in text.splitlines()]  # NumPy's header, "# x y"
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [_Row(rows.line_num, [cell.strip() for cell in cells]) for cells in rows if "".join(cells).strip()]
+    return [
+        _Row(rows.line_num, [cell.strip() for cell in cells], lines[rows.line_num - 1])
+        for cells in rows
+        if "".join(cells).strip()
+    ]
 
 
 def _coordinate_count(rows: list[_Row]) -> int:
@@ -95,12 +94,16 @@ def _column(header: _Row, names: set[str]) -> int | None:
 
 
 def _titled_unit_m(titles: list[_Row]) -> float:
-    words = [word for row in titles for word in _words(" ".join(row.cells))]
-    return next((UNITS_M[word] for word in words if word in UNITS_M.keys() - {"in", "m"}), 1.0)
+    text = "\n".join(row.text for row in titles).lower()
+    stated = {word: UNITS_M[word] for word in map("".join, _STATED_UNIT.findall(text)) if word in UNITS_M}
+    if len(set(stated.values())) > 1:
+        raise RtdoaError(f'its title gives the units {" and ".join(stated)}. Keep one, or head the columns "x (mm)".')
+    return next(iter(stated.values()), 1.0)
 
 
 def _headed_unit_m(heading: str) -> float | None:
-    if units := [word for word in _words(heading) if word in UNITS_M]:
+    words = _words(re.sub(r"\bin (?=\w)", "", heading))  # "x in the room" is not in inches
+    if units := [word for word in words if word in UNITS_M]:
         return UNITS_M[units[-1]]
     if re.search(r"[(\[]", heading):
         raise RtdoaError(f"the unit in {heading.strip()!r} is not known. Use m, cm, mm or in.")
@@ -152,25 +155,21 @@ def _channels(numbers: list[float], heading: list[str]) -> list[float]:
 
 
 def _by_position(rows: list[_Row], unit_m: float) -> list[list[float]]:
-    """With no header: x, y and perhaps z, beside any names or running numbers; or a row for each axis."""
+    """With no header: x, y and perhaps z, beside any names or running numbers."""
     rows = _without_remarks(rows)
     if (first := next((row for row in rows if len(row.numbers) >= 2), None)) is None:
         raise RtdoaError("it holds no coordinates. Give each microphone a row with x, y and z in metres.")
     columns = [at for at, cell in enumerate(first.cells) if number_in(cell) is not None]
     top = next(at for at, row in enumerate(rows) if any(number_in(row.cell(column)) is not None for column in columns))
-    if {row.cells[0].lower() for row in rows[top:]} in ({"x", "y"}, {"x", "y", "z"}):
-        rows[top:] = sorted(rows[top:], key=lambda row: row.cells[0].lower())
-    elif top and len(rows[top - 1].cells) == len(first.cells) and all(map(rows[top - 1].cell, columns)):
+    if first.cells[0].lower() in ("x", "y", "z"):
+        raise RtdoaError(f"line {first.line} holds an axis. {_ROW_EACH}")
+    if top and len(rows[top - 1].cells) == len(first.cells) and all(map(rows[top - 1].cell, columns)):
         raise RtdoaError(f"line {rows[top - 1].line} heads no columns x and y. Give coordinates, under those names.")
     rows = rows[top:]
     if uneven := [row for row in rows if len(row.numbers) > len(columns)]:
         raise RtdoaError(f"line {uneven[0].line} has more numbers than the first row. Head the columns x, y, z.")
-    table = np.array([[row.metres(column) for column in columns] for row in rows]).reshape(len(rows), len(columns))
-    if len(rows) <= 3 < len(columns):
-        table = table.T
-    if len(table) and table.shape[1] > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all():
-        table = table[:, 1:]
-    if table.shape[1] > 3:
-        raise RtdoaError(f"it has {table.shape[1]} columns of numbers. Head the coordinates x, y and z.")
-    in_cells = any(cell[-1:].isalpha() for cell in map(first.cell, columns))
-    return list((table * (1 if in_cells else unit_m)).tolist())
+    if len(columns) > 2 and {row.number(columns[0]) - at for at, row in enumerate(rows)} in ({0}, {1}):
+        columns = columns[1:]
+    if len(columns) > 3:
+        raise RtdoaError(f"it has {len(columns)} columns of numbers. {_ROW_EACH}")
+    return [[row.metres(column, unit_m) for column in columns] for row in rows]

@@ -46,12 +46,29 @@ def test_each_peers_format_gives_the_array(tmp_path, name, text, first_channel, 
         "x;y\r-32 mm;0\r0;-3,2cm\r0.032 m;0\r0;32 mm\r",
         "Measured in cm\nx,y,height\n-3.2,0,0\n#1,1,0\n0,-3.2,0\n3.2,0,0\n0,3.2,0\n",
         "mic,x,y,unit\n#1,-32,0,mm\n#2,0,-3.2,cm\n#3,32,0,mm\n#4,0,32,mm\n",
-        "y,0,-0.032,0,0.032\nx,-0.032,0,0.032,0\n",
         "positions = [[-0.032, 0], [0, -0.032], [0.032, 0], [0, 0.032]]",
-        "-0.032,0,0.032,0\n0,-0.032,0,0.032\n",
     ],
 )
 def test_a_sheet_reads_alike_however_it_was_saved(tmp_path, text):
+    assert load(tmp_path, "a.csv", text).positions == pytest.approx(USB.positions)
+
+
+@pytest.mark.parametrize("header", ["", "x,y\n", "x in the room,y in the room\n"])
+@pytest.mark.parametrize(
+    ("title", "unit_m"),
+    [
+        ("# 50 cm square, coordinates in metres", 1),
+        ("Array on rubber feet", 1),
+        ("# Built in May from 3 mm plywood", 1),
+        ("# units: in", 0.0254),
+        ("Units,mm,,", 0.001),
+        ("# Unit is 12 inches from the wall; positions in mm", 0.001),
+        ("Positions [cm]", 0.01),
+        ("Desk array, mm,,", 0.001),
+    ],
+)
+def test_a_title_sets_the_unit_only_where_it_states_one(tmp_path, title, header, unit_m):
+    text = f"{title}\n{header}{ROWS.replace('0.032', str(0.032 / unit_m))}"
     assert load(tmp_path, "a.csv", text).positions == pytest.approx(USB.positions)
 
 
@@ -83,6 +100,9 @@ def test_channels_are_taken_from_a_sheet_and_an_unmapped_odas_microphone_is_left
         ("a.csv", "radius,angle\n" + ROWS, "no columns x and y"),
         ("a.csv", "x (px),y (px)\n" + ROWS, "unit"),
         ("a.csv", ROWS + "#DIV/0!,0.1\n", "line 5"),
+        ("a.csv", "y,0,-0.032,0\nx,-0.032,0,0.032\n", "each microphone a row"),
+        ("a.csv", "-0.032,0,0.032,0\n0,-0.032,0,0.032\n", "each microphone a row"),
+        ("a.csv", "# in cm\n# units: mm\n" + ROWS, "cm and mm"),
         ("a.csv", "", "no coordinates"),
     ],
 )
