@@ -12,6 +12,7 @@ from rtdoa.errors import RtdoaError
 
 USER = PlatformDirs("rtdoa", appauthor=False)
 LARGEST_BYTES = 1 << 24  # a calibration of 32 microphones takes 2 MB
+MARKED_BYTES = 1 << 16
 DAMAGE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
 Stored = TypeVar("Stored")
 
@@ -43,6 +44,23 @@ def check_shapes(*expected: tuple[np.ndarray, tuple[int | None, ...]]) -> None:
             size not in (None, real) for size, real in zip(shape, table.shape, strict=True)
         ):
             raise ValueError(f"Expected a table of the shape {shape}, got {table.shape}")
+
+
+def check_free(path: Path, *marks: bytes) -> None:
+    """The rule for every path that the user names: nothing is overwritten but an earlier result of the same kind.
+
+    That is a file with all of `marks` near its start or end. What was recorded or drawn up by hand has none.
+    """
+    if path.is_dir():
+        taken = any(path.iterdir())
+    elif taken := path.is_file() and path.stat().st_size > 0:
+        with path.open("rb") as file:
+            ends = file.read(MARKED_BYTES)
+            file.seek(max(0, path.stat().st_size - MARKED_BYTES))
+            ends += file.read()
+        taken = not marks or not all(mark in ends for mark in marks)
+    if taken:
+        raise RtdoaError(f"{path} exists, and is never overwritten. Choose another name, or delete it first.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from rtdoa import storage
 from rtdoa.audio.pcm import HEADERLESS_SUFFIXES, Pcm
 from rtdoa.audio.tracks import open_track
 from rtdoa.errors import RtdoaError
@@ -64,10 +65,16 @@ def writing(path: Path) -> Iterator[None]:
         raise RtdoaError(f"Cannot write {path}. Check that its folder exists, is writable and has space.") from None
 
 
-def create_audio(path: Path, rate_hz: int, channels: int, subtype: str) -> soundfile.SoundFile:
-    """A WAV file that turns into RF64 past 4 GiB, and whose header is right after every write."""
+def create_audio(path: Path, rate_hz: int, channels: int, subtype: str, title: str = "") -> soundfile.SoundFile:
+    """A WAV file that turns into RF64 past 4 GiB, and whose header is right after every write.
+
+    It replaces only a file with the same `title`.
+    """
+    storage.check_free(path, *[title.encode()] * bool(title))
     with writing(path):
         file = soundfile.SoundFile(path, "w", rate_hz, channels, subtype, format="RF64")
     for command in (0x1210, 0x1061):  # SFC_RF64_AUTO_DOWNGRADE and SFC_SET_UPDATE_HEADER_AUTO, which soundfile lacks
         soundfile._snd.sf_command(file._file, command, soundfile._ffi.NULL, 1)
+    if title:
+        file.title = title
     return file

@@ -31,7 +31,7 @@ def cycle(rate_hz: int) -> np.ndarray:
 
 def export_signal(path: Path, minutes: float = 15) -> None:
     """For a phone to play. Long enough for 180 positions and their retakes."""
-    with writing(path), create_audio(path, 24_000, 1, "PCM_16") as file:
+    with writing(path), create_audio(path, 24_000, 1, "PCM_16", "rtdoa test signal") as file:
         for _ in range(round(60 * minutes / CYCLE_S)):
             file.write(cycle(24_000))
 

@@ -144,9 +144,8 @@ class Run:
                 raise RtdoaError(
                     f"{folder} holds a run with another array, device, step or range. Choose another folder."
                 )
-        elif folder.exists() and any(folder.iterdir()):
-            raise RtdoaError(f"{folder} already holds other files. Choose a new folder for the takes.")
         else:
+            storage.check_free(folder)
             storage.save(folder / PLAN_FILE, plan, "calibration run", FORMAT_VERSION)
         return cls(folder, plan)
 

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.catalogue import describe_array, load_array
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input, find_device
 from rtdoa.audio.feed import Feed, demo_feed
@@ -18,7 +20,7 @@ from rtdoa.calibrate.takes import PLAN_FILE, Plan, Run, train_from
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import progress_bar, results, say
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.plots import plot_calibration
+from rtdoa.outputs.plots import check_plot_path, plot_calibration
 from rtdoa.simulate.demo import ARRAY, DemoScene
 
 
@@ -54,6 +56,8 @@ def calibrate(
         return
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise RtdoaError(f"--out takes a file in a folder that exists, not {out}.")
+    if plot := plot or (out and _plot_beside(out)):
+        check_plot_path(plot)
     choices = o.Choices(mounting=mounting, turn=turn)
     if source is None:
         feed: Feed
@@ -73,6 +77,7 @@ def calibrate(
                 None if silent else Speaker(signal.PLAYBACK_RATE_HZ, output and find_device(output, "output").name)
             )
             turner = procedure.turntable(turntable) if turntable else None  # type: ignore[assignment]
+        _check_out(out, microphones)
         plan = Plan.of(microphones, feed.name, step, o.parse_span(span, "--range", "0-180") if span else None)
         guided = procedure.Procedure(Run.begin(plan, takes, reopen=bool(redo)), feed, speaker, turner)
         guided.redo(redo or [])
@@ -82,6 +87,7 @@ def calibrate(
         train = guided.run.train
     elif array or (source / PLAN_FILE).exists():
         microphones = choices.mounted(load_array(array) if array else Run.open(source).plan.array)
+        _check_out(out, microphones)
         train = partial(train_from, source, microphones)
     else:
         raise RtdoaError("Which array made the recordings? Give --array a preset or an array file.")
@@ -90,6 +96,16 @@ def calibrate(
     if unusable:
         say(f"Left out, for want of a clear onset: {', '.join(path.name for path in unusable)}")
     _conclude(calibration, out, plot)
+
+
+def _check_out(out: Path | None, array: MicArray) -> None:
+    """An earlier calibration of the same array gives way, as after --redo."""
+    if out:
+        storage.check_free(out, b'"rtdoa calibration"', storage.encode(array.positions), storage.encode(array.name))
+
+
+def _plot_beside(calibration: Path) -> Path:
+    return calibration.with_name(f"{calibration.stem}-errors.png")
 
 
 def _walk(guided: procedure.Procedure, feed: Feed) -> None:
@@ -113,6 +129,6 @@ def _conclude(calibration: Calibration, out: Path | None, plot: Path | None) -> 
     if not calibration.helps:
         lines.append("It is no better than the bare geometry, so it is not made active.")
     results().print("\n".join(lines), soft_wrap=True)
-    if plot := plot or (out and out.with_name(f"{out.stem}-errors.png")):
+    if plot := plot or (out and _plot_beside(out)):
         plot_calibration(calibration, plot)
         results().print(f"Error by angle: {plot}", soft_wrap=True)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
+from rtdoa import storage
 from rtdoa.arrays.catalogue import arrays_for, describe_array, own_paths, presets
 from rtdoa.arrays.files import write_array_file
 from rtdoa.audio.busy import holders
@@ -32,8 +33,8 @@ def arrays(
     name: Annotated[str | None, typer.Argument(help="An array's name or file, to show in full.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="TOML", help="Write that array as a new file, to edit.")] = None,
 ) -> None:
-    if out and (name is None or out.exists() or out.suffix.lower() != ".toml"):
-        raise RtdoaError("Name an array, and give --out a .toml file that does not exist yet.")
+    if out and (name is None or out.suffix.lower() != ".toml"):
+        raise RtdoaError("Name an array, and give --out a .toml file.")
     if name is None:
         table = Table("Name", "Array", "Microphones", "Across (mm)", "Reports", box=None)
         for key, preset in ({key: describe_array(path) for key, path in own_paths().items()} | presets()).items():
@@ -44,6 +45,7 @@ def arrays(
         return
     described = describe_array(name)
     if out:
+        storage.check_free(out)
         write_array_file(out, described.array(), described.device)
     array, table = described.array(), Table("Channel", "x (m)", "y (m)", "z (m)", box=None)
     for channel, position in zip(array.channels, array.positions, strict=True):

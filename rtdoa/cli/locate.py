@@ -63,10 +63,11 @@ def locate(
 
 
 def _picture(path: Path, count: int) -> "BearingPlot":
-    if count > MAX_PLOTTED or not path.parent.is_dir():
-        raise RtdoaError(f"--plot takes a file in a folder that exists, and draws {MAX_PLOTTED} recordings at most.")
-    from rtdoa.outputs.plots import BearingPlot
+    if count > MAX_PLOTTED:
+        raise RtdoaError(f"--plot draws {MAX_PLOTTED} recordings at most.")
+    from rtdoa.outputs.plots import BearingPlot, check_plot_path
 
+    check_plot_path(path)
     return BearingPlot()
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from rtdoa import storage
 from rtdoa.arrays.catalogue import as_own, describe_array, save_own
 from rtdoa.arrays.files import write_array_file
 from rtdoa.arrays.geometry import MicArray
@@ -34,6 +35,8 @@ def orient(
 ) -> None:
     if out and (out.suffix.lower() != ".toml" or not out.parent.is_dir()):
         raise RtdoaError(f"--out takes a .toml file in a folder that exists, not {out}.")
+    if out:
+        storage.check_free(out)
     described, mounted, heard_on = describe_array(array) if array else None, o.Choices(mounting=mounting).mounted, None
     if recordings is None:
         chosen = choose_input(device, described, channels, rate)

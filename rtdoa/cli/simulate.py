@@ -23,6 +23,7 @@ from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter, render
 
 MOST_SAMPLES = 1 << 27  # over all channels; the scene is rendered in memory
+MARK = "rtdoa scene"  # in each of its files; the labels have it as their format
 LONGEST_RT60_S = 3.0
 TONE_STARTS_S = 0.3
 _ANGLE = r"-?\d+\.?\d*"
@@ -55,9 +56,8 @@ def simulate(
         raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
     labels_path, array_path = out.with_suffix(".json"), out.with_suffix(".toml")
     own_array = array is not None and Path(array).resolve() == array_path.resolve()
-    is_scene = labels_path.exists() and b'"rtdoa scene"' in labels_path.read_bytes()
-    if not is_scene and (taken := [p for p in [out, labels_path, *[array_path] * (not own_array)] if p.exists()]):
-        raise RtdoaError(f"{taken[0]} exists, and is not part of an earlier simulated scene. Choose another name.")
+    for path in [out, labels_path, *[array_path] * (not own_array)]:
+        storage.check_free(path, MARK.encode())
     specs = source or ["speech@60"]
     emitters = [_emitter(spec, round(duration * rate), rate, rng) for spec in specs]
     heard = render(
@@ -65,8 +65,10 @@ def simulate(
     )
     audio = np.zeros((len(heard), channels), np.float32)
     audio[:, microphones.channels] = heard * min(1, 0.9 / np.abs(heard).max())
-    with writing(out):
-        soundfile.write(out, audio, rate, "PCM_24")
+    with writing(out), soundfile.SoundFile(out, "w", rate, channels, "PCM_24") as file:
+        if file.format != "W64":  # which takes no tags
+            file.title = MARK
+        file.write(audio)
     labels = [
         {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
         for spec, emitter in zip(specs, emitters, strict=True)
@@ -74,6 +76,8 @@ def simulate(
     storage.save(labels_path, {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1)
     if not own_array:
         write_array_file(array_path, microphones)
+        with array_path.open("a") as text:
+            text.write(f"# Part of an {MARK}, which the next of its name replaces.\n")
     say(f"Try: rtdoa locate {out} --array {array_path}")
 
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from rtdoa import storage
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.jobs import Jobs
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
-from rtdoa.sessions import format
 from rtdoa.sessions.export import export_sources, export_stretch
-from rtdoa.sessions.recording import is_session
 
 NEEDS_RECORDING = "Audio is exported from a recording. Press Record, stop it, and choose File > Replay last recording."
 
@@ -83,11 +82,14 @@ class Exports:
         return not waiting
 
     def _save(self, name: str, write: Callable[[Path], None], remark: str = "") -> None:
-        chosen = QFileDialog.getSaveFileName(self._parent, "Export", name, f"*{Path(name).suffix}")[0]
+        unasked = QFileDialog.Option.DontConfirmOverwrite  # as the answer would change nothing
+        chosen = QFileDialog.getSaveFileName(self._parent, "Export", name, f"*{Path(name).suffix}", "", unasked)[0]
         if not chosen:
             return
         path = Path(chosen) if Path(chosen).suffix else Path(chosen + Path(name).suffix)
-        if path.name in format.FILES and is_session(path.parent):
-            self._desk.told.emit(f"{path} is part of a session, and is never overwritten. Choose another name.")
-        else:
-            self._jobs.run(lambda: write(path), lambda _: self._desk.told.emit(f"Wrote {path}.{remark}"))
+
+        def write_new() -> None:
+            storage.check_free(path)
+            write(path)
+
+        self._jobs.run(write_new, lambda _: self._desk.told.emit(f"Wrote {path}.{remark}"))

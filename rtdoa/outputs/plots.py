@@ -7,13 +7,22 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.colours import SOURCE_COLOURS, source_colour
 from rtdoa.report import Report
 
 
+def check_plot_path(path: Path) -> None:
+    """Call before the work that a plot will show."""
+    if path.is_dir() or not path.suffix or not path.parent.is_dir():  # matplotlib would add a suffix, unchecked
+        raise RtdoaError(f"A plot needs a name such as plot.png, in a folder that exists, not {path}.")
+    storage.check_free(path, b"Matplotlib")  # which signs its PNG, PDF and SVG files
+
+
 def save_figure(figure: Figure, path: Path) -> None:
+    check_plot_path(path)
     try:
         figure.savefig(path, dpi=130)
     except ValueError as error:

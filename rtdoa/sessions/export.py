@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 import soundfile
 
+from rtdoa import storage
 from rtdoa.arrays.beamformer import Beamformer
 from rtdoa.audio.files import BLOCK_FRAMES, create_audio, writing
 from rtdoa.dsp.frames import STEP_S
-from rtdoa.errors import RtdoaError
 from rtdoa.report import Report, Source
 from rtdoa.sessions.recording import Recording
 
@@ -23,8 +23,6 @@ LEAD_S, BRIDGE_S = 0.3, 3.0  # a source is noticed only after it starts, and its
 
 def export_stretch(recording: Recording, start_s: float, stop_s: float, path: Path) -> None:
     """All channels, sample for sample, with silence for any gap."""
-    if any(path.resolve() == original.resolve() for original in recording.audio.paths):
-        raise RtdoaError(f"{path} is the recording itself. Choose another name.")
     subtype = recording.audio.subtype if recording.audio.subtype in ("PCM_16", "PCM_24", "PCM_32") else "FLOAT"
     start, stop = (min(max(0, round(at_s * recording.rate_hz)), recording.samples) for at_s in (start_s, stop_s))
     with writing(path), create_audio(path, recording.rate_hz, recording.audio.channels, subtype) as file:
@@ -61,11 +59,11 @@ def export_sources(
         key for key, own in heard.items() if np.minimum(np.diff(own.times_s), STEP_S).sum() >= SHORTEST_S - STEP_S
     ]
     paths = {key: folder / f"source-{key}.flac" for key in lasting}
-    if taken := [path for path in paths.values() if path.exists()]:
-        raise RtdoaError(f"{taken[0]} already exists. Choose another folder.")
+    for path in paths.values():
+        storage.check_free(path)
     folder.mkdir(parents=True, exist_ok=True)
     for done, (key, path) in enumerate(paths.items()):
-        with writing(path), soundfile.SoundFile(path, "x", recording.rate_hz, 1, "PCM_24") as file:
+        with writing(path), soundfile.SoundFile(path, "w", recording.rate_hz, 1, "PCM_24") as file:
             for position, sound in _follow(recording, key, heard[key]):
                 progress(done, len(paths))
                 while file.frames < position:

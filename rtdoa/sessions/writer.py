@@ -22,9 +22,8 @@ class SessionWriter:
     def __init__(self, folder: Path, device: str, rate_hz: int, channels: int, setup: Setup) -> None:
         self.folder, self.position = folder, 0
         try:
+            storage.check_free(folder)
             folder.mkdir(parents=True, exist_ok=True)
-            if any(folder.iterdir()):
-                raise RtdoaError(f"{folder} already exists and is never overwritten. Choose a new folder.")
             self._events, self._reports = ((folder / name).open("xb") for name in (format.EVENTS, format.REPORTS))
             self._audio = create_audio(folder / format.AUDIO, rate_hz, channels, "PCM_32")
             self.add([Change(0, setup)])

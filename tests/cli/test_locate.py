@@ -168,7 +168,7 @@ def test_bad_input_gets_one_plain_message(wav, tmp_path):
 def test_any_array_can_be_written_as_toml(tmp_path):
     run("arrays", SAMPLES / "odas.cfg", "--out", tmp_path / "a.toml")
     assert "channels = [1, 2, 3, 4]" in (tmp_path / "a.toml").read_text()
-    assert_refused(run("arrays", "uma-8", "--out", tmp_path / "a.toml"), "does not exist yet")
+    assert_refused(run("arrays", "uma-8", "--out", tmp_path / "a.toml"), "never overwritten")
 
 
 def test_simulate_writes_a_scene_that_locate_solves(tmp_path):

@@ -11,7 +11,7 @@ from rtdoa.sessions.export import export_stretch
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.simulate.scene import Emitter
-from tests.helpers import RATE_HZ, RING, integers, run, scene, sound, talker, write_session
+from tests.helpers import RATE_HZ, RING, integers, lines, median_azimuth, run, scene, sound, talker, write_session
 
 
 @given(
@@ -66,7 +66,9 @@ def test_a_nearly_full_disk_stops_the_writer_with_room_to_say_so(tmp_path, monke
 def test_analysing_again_leaves_the_session_alone(tmp_path):
     folder = write_session(tmp_path / "s", RING, talker(RING, 10, 1))
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    assert run("replay", folder, "--json", "--mode", "srp").stdout != run("replay", folder, "--json").stdout != ""
+    again, stored = (lines(run("replay", folder, "--json", *options).stdout) for options in (["--mode", "srp"], []))
+    assert (len(again), median_azimuth(again)) == (len(stored), pytest.approx(10, abs=5))
+    assert again != stored
     assert len(list(locate_file(folder, RING, mode="tone"))) == 40
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
@@ -75,6 +77,8 @@ def test_a_stretch_is_exported_sample_for_sample(tmp_path):
     audio = talker(RING, 10, 1)
     export_stretch(Recording.of_session(write_session(tmp_path / "s", RING, audio)), 0.25, 0.5, tmp_path / "cut.wav")
     assert np.array_equal(soundfile.read(tmp_path / "cut.wav", dtype="int32")[0], integers(audio)[4000:8000])
+    with pytest.raises(RtdoaError, match="never overwritten"):
+        export_stretch(Recording.of_session(tmp_path / "s"), 0, 0.1, tmp_path / "s/audio.wav")
 
 
 def test_each_source_gets_a_file_in_step_with_the_recording(tmp_path):
