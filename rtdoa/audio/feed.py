@@ -10,7 +10,9 @@ import numpy as np
 
 from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.ring import Ring
+from rtdoa.errors import RtdoaError
 from rtdoa.simulate.demo import DEVICE_NAME, RATE_HZ, DemoScene
+from rtdoa.threads import watched_thread
 
 BLOCK_S = 0.016
 RING_S = 4  # longer than any reader is kept waiting, and than a sound server's backlog
@@ -23,9 +25,10 @@ class Feed(ABC):
         self.name, self.channels, self.rate_hz = name, channels, rate_hz
         self.ring = Ring(RING_S * rate_hz, channels, np.int32)
         self.problem: str | None = None  # why no audio is coming
+        self.failure: str | None = None  # why none will come again
         self.block, self.latency_s = round(BLOCK_S * rate_hz), BLOCK_S  # `block` may be changed before opening
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
+        self._thread = watched_thread("audio input", self._run, self._fail)
 
     def __enter__(self) -> Self:
         self.open()
@@ -34,6 +37,8 @@ class Feed(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        if self.failure:
+            raise RtdoaError(self.failure)
 
     def open(self) -> None:  # noqa: B027 - only a device has anything to claim
         """Claims the input, so that a failure comes before anything is written."""
@@ -47,6 +52,10 @@ class Feed(ABC):
             join_or_abandon(self._thread)
         finally:
             self.ring.close()
+
+    def _fail(self, message: str) -> None:
+        self.problem = self.failure = message
+        self.ring.close()
 
     @abstractmethod
     def _run(self) -> None: ...

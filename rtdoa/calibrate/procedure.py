@@ -21,6 +21,7 @@ from rtdoa.calibrate.takes import Run, read_take
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.errors import RtdoaError
 from rtdoa.simulate.demo import RATE_HZ, DemoScene
+from rtdoa.threads import watched_thread
 
 LOOK_EVERY_S, KEPT_S = 0.15, 1.6
 TURNTABLE_TIMEOUT_S = 120
@@ -70,7 +71,7 @@ class Procedure:
         self.run, self._feed, self._speaker, self._turn = run, feed, speaker, turn
         self._queue, self._stopping = deque(run.remaining_deg), threading.Event()
         self._fault = ""
-        self._speaker_error: RtdoaError | None = None
+        self._speaker_failures: list[str] = []
 
     def redo(self, azimuths_deg: Iterable[float]) -> None:
         """Asks for these angles next. Each old take stays until a new one has passed the checks."""
@@ -85,7 +86,7 @@ class Procedure:
 
     def walk(self, show: Callable[[Prompt], None]) -> bool:
         """Collects every take that is missing or to be redone. False if it was stopped first."""
-        player = threading.Thread(target=self._play, name="test signal", daemon=True)
+        player = watched_thread("test signal", self._play, self._speaker_failures.append)
         player.start()
         try:
             while self._queue and not self._stopping.is_set():
@@ -140,8 +141,8 @@ class Procedure:
         rate_hz, channels = self._feed.rate_hz, list(self.run.plan.array.channels[:4])
         heard = np.zeros((0, self._feed.channels), np.float32)
         for _ in range(round(2 * signal.CYCLE_S / LOOK_EVERY_S)):
-            if self._speaker_error:
-                raise self._speaker_error
+            if failure := next(iter(self._speaker_failures), self._feed.failure):
+                raise RtdoaError(failure)
             if self._stopping.is_set():
                 break
             lost, block = reader.read(round(LOOK_EVERY_S * rate_hz))
@@ -164,7 +165,5 @@ class Procedure:
                     if self._stopping.is_set():
                         return
                     self._speaker.write(piece)
-        except RtdoaError as error:
-            self._speaker_error = error
         finally:
             self._speaker.close()

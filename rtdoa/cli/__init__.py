@@ -4,6 +4,7 @@ import atexit
 import os
 import signal
 import sys
+import threading
 import time
 from importlib import import_module
 from typing import Annotated
@@ -67,14 +68,30 @@ def _interrupt_once() -> None:
         atexit.register(signal.signal, number, signal.SIG_IGN)  # Python drops its own handlers as it shuts down
 
 
+def _note_failed_threads() -> list[str]:
+    """Python only prints the failure of a thread that nothing watches, and the command would end as a success."""
+    failures: list[str] = []
+
+    def note(failure: threading.ExceptHookArgs) -> None:
+        name = failure.thread.name if failure.thread else "helper"
+        failures.append(f"The {name} thread failed ({failure.exc_value!r}). Please report it.")
+        threading.__excepthook__(failure)
+
+    threading.excepthook = note
+    return failures
+
+
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
     if asked != "train":
         os.environ.update(ONE_THREAD)
     _interrupt_once()
+    failures = _note_failed_threads()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         build_app(asked)()
+    except SystemExit as ending:
+        sys.exit(ending.code or (f"rtdoa: {failures[0]}" if failures else 0))
     except KeyboardInterrupt:
         sys.exit(130)
     except RtdoaError as error:

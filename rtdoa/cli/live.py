@@ -94,24 +94,27 @@ def _run(
 
 def _headless(engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None) -> None:
     """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
+    greeting = f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}."
     told, greeted = None, False
-    with suppress(KeyboardInterrupt), closing(engine.run(folder)) as batches:
-        for reports in batches:
-            if writer:
-                writer.write(reports)
-            elif engine.recorder and engine.recorder.problem and not engine.outlets:
-                break
-            if not greeted:
-                say(f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}.")
-                greeted = True
-            for gap_s in (report.gap for report in reports if report.gap):
-                say(f"Skipped {gap_s:.3f} s: {'audio was dropped' if engine.drops else 'the output was not read'}.")
-            if (problem := engine.problem) != told:
-                told = problem
-                say(problem or "Audio is arriving, and all seems well.")
-    if engine.recorder and engine.recorder.problem:
-        raise RtdoaError(engine.recorder.problem)
-    if engine.recorder:
-        say(f"Recorded {engine.recorder.recorded_s:.1f} s in {folder}.")
+    try:
+        with suppress(KeyboardInterrupt), closing(engine.run(folder)) as batches:
+            for reports in batches:
+                if writer:
+                    writer.write(reports)
+                elif engine.recorder and engine.recorder.problem and not engine.outlets:
+                    break
+                if not greeted:
+                    say(greeting)
+                    greeted = True
+                for gap_s in (report.gap for report in reports if report.gap):
+                    say(f"Skipped {gap_s:.3f} s: {'audio was dropped' if engine.drops else 'the output was not read'}.")
+                if (problem := engine.problem) != told and not (engine.failure and engine.finished):  # raised below
+                    told = problem
+                    say(problem or "Audio is arriving, and all seems well.")
+    finally:
+        if engine.recorder and not engine.recorder.problem:
+            say(f"Recorded {engine.recorder.recorded_s:.1f} s in {folder}.")
+    if engine.failure:
+        raise RtdoaError(engine.failure)
     if engine.feed.problem:
         raise RtdoaError(f"{engine.name} was unplugged or stopped, and did not come back.")

@@ -15,6 +15,12 @@ class Engine(ABC):
         self.name, self.rate_hz, self.channels, self.history = name, rate_hz, channels, history
         self.meter, self.listener = Meter(rate_hz, channels), Listener(rate_hz)
         self.outlets: Sequence[Outlet] = ()  # each is given the reports as they become the present
+        self._failure: str | None = None
+
+    @property
+    def failure(self) -> str | None:
+        """Why one of the threads has ended before its time."""
+        return self._failure
 
     @property
     @abstractmethod
@@ -40,3 +46,6 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Ends the threads. This one may wait, for a disk or a driver."""
+
+    def _fail(self, message: str) -> None:
+        self._failure = self._failure or message

@@ -1,6 +1,5 @@
 """Localizes a feed as it arrives."""
 
-import threading
 import time
 from collections.abc import Generator
 from dataclasses import replace
@@ -20,12 +19,14 @@ from rtdoa.localizer import Localizer
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.report import Report
 from rtdoa.settings import Setup
+from rtdoa.threads import watched_thread
 
 MOST_BEHIND_S = 1.0
 KEPT_REPORTS = 4000
 UNREAD_REPORTS = 1250  # a minute of them wait for a caller of `run` that has stalled
 MANY_DROPS, DROP_SHOWN_S = 3, 10.0
 OVERDUE_S = 1.0
+REPORTS_ENDED = "the localizer failed, so the stored reports stop before the audio does"
 
 
 class LiveEngine(Engine):
@@ -43,9 +44,10 @@ class LiveEngine(Engine):
         self.duration_s, self._end = duration_s, None if duration_s is None else round(duration_s * feed.rate_hz)
         self._reader, self._dropped_s = Reader(feed.ring, self._end), 0.0
         self._refusal: str | None = None
+        self._reports_ended = False
         self._outbox: Mailbox | None = None  # only with no window
-        self._worker = threading.Thread(target=self._localize, name="localizer", daemon=True)
-        self._player = threading.Thread(target=self._listen, name="listener", daemon=True)
+        self._worker = watched_thread("localizer", self._localize, self._end_reports)
+        self._player = watched_thread("listener", self._listen, self._fail)
 
     @property
     def now_s(self) -> float:
@@ -56,20 +58,26 @@ class LiveEngine(Engine):
         return self._wanted
 
     @property
-    def problem(self) -> str | None:
+    def failure(self) -> str | None:
         recording = self.recorder.problem if self.recorder else None
+        return " ".join(filter(None, [self.feed.failure, self._failure, recording])) or None
+
+    @property
+    def problem(self) -> str | None:
         dropping = self.drops >= MANY_DROPS and self._localizer.position / self.rate_hz - self._dropped_s < DROP_SHOWN_S
         dropped = str(findings.dropped(self.drops, self.lost_s)) if dropping else None
-        return self.feed.problem or recording or self._refusal or str(self._localizer.health) or dropped
+        return self.failure or self.feed.problem or self._refusal or str(self._localizer.health) or dropped
 
     @property
     def stalled(self) -> bool:
-        return self.feed.problem is not None
+        return self.feed.problem is not None or self._reports_ended
 
     @property
     def finished(self) -> bool:
-        """The duration has been heard or, with the device gone, has passed."""
-        return not self._worker.is_alive() or (self.stalled and time.monotonic() > self._deadline_s)
+        """The duration has been heard or, with the device gone, has passed. A recording outlasts a failed localizer."""
+        recording = self._reports_ended and (recorder := self.recorder) is not None and not recorder.finished
+        overdue = self.feed.problem is not None and time.monotonic() > self._deadline_s
+        return overdue or not (self._worker.is_alive() or recording)
 
     def configure(self, setup: Setup) -> None:
         setup.check_input(self.channels, self.rate_hz)
@@ -77,6 +85,8 @@ class LiveEngine(Engine):
 
     def record(self, folder: Path) -> None:
         self.recorder = Recorder(self.feed, folder, self._localizer.setup, self._end)
+        if self._reports_ended:
+            self.recorder.ending = REPORTS_ENDED
 
     def stop_recording(self) -> Recorder | None:
         recorder, self.recorder = self.recorder, None
@@ -100,7 +110,7 @@ class LiveEngine(Engine):
             self._player.start()
 
     def run(self, record: Path | None = None) -> Generator[list[Report], None, None]:
-        """Starts, yields reports as they come (and none, now and then, while none do), and closes."""
+        """Starts, yields reports as they come (now and then, none), and closes. It then raises any failure."""
         self._outbox = outbox = Mailbox(UNREAD_REPORTS)
         self.feed.block = self._localizer.awaited  # with nobody listening, one wake-up a report is enough
         try:
@@ -110,6 +120,8 @@ class LiveEngine(Engine):
             yield outbox.take(0)
         finally:
             self.close()
+        if self.failure:
+            raise RtdoaError(self.failure)
 
     def close(self) -> None:
         try:
@@ -138,6 +150,12 @@ class LiveEngine(Engine):
                 self.meter.push(audio)
             time.sleep(0)  # so that the report leaves before the checks take the interpreter
             localizer.catch_up()
+
+    def _end_reports(self, message: str) -> None:
+        self._reports_ended = True
+        if recorder := self.recorder:
+            recorder.ending = REPORTS_ENDED
+        self._fail(message)
 
     def _deliver(self, reports: list[Report]) -> None:
         for outlet in self.outlets:

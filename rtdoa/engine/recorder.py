@@ -12,8 +12,10 @@ from rtdoa.report import Report
 from rtdoa.sessions.format import Change, Event, Marker, StoredReport
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.settings import Setup
+from rtdoa.threads import watched_thread
 
 WRITE_EVERY_S = 0.1
+FAILED = "the recorder failed"
 MOST_WAITING_BYTES = 1 << 28  # held for a stalled disk, before audio is lost
 
 
@@ -23,19 +25,27 @@ class Recorder:
     def __init__(self, feed: Feed, folder: Path, setup: Setup, end: int | None = None) -> None:
         self.folder, self._feed = folder, feed
         self.problem: str | None = None
+        self.ending = ""  # for the session to keep, if all did not go well
         self._writer = SessionWriter(folder, feed.name, feed.rate_hz, feed.channels, setup)
         self._reader = Reader(feed.ring, end)
         self._start, self._collected_bytes, self._written_bytes = self._reader.position, 0, 0
         self._blocks: SimpleQueue[tuple[int, np.ndarray] | None] = SimpleQueue()
         self._lines: SimpleQueue[Event | StoredReport] = SimpleQueue()
         self._stopping = threading.Event()
-        self._threads = [threading.Thread(target=work, name="recorder") for work in (self._collect, self._write)]
+        self._threads = [
+            watched_thread("recorder", work, self._fail, daemon=False) for work in (self._collect, self._write)
+        ]
         for thread in self._threads:
             thread.start()
 
     @property
     def recorded_s(self) -> float:
         return self._writer.position / self._feed.rate_hz
+
+    @property
+    def finished(self) -> bool:
+        """No more audio will be taken."""
+        return self._reader.finished or self._stopping.is_set()
 
     def add_reports(self, reports: list[Report]) -> None:
         start_s = self._start / self._feed.rate_hz
@@ -67,21 +77,25 @@ class Recorder:
         self._blocks.put(None)
 
     def _write(self) -> None:
-        reason = ""
+        reason = FAILED
         try:
             while piece := self._blocks.get():
                 self._writer.write(*piece)
                 self._written_bytes += piece[1].nbytes
                 self._write_lines()
             self._write_lines()
-            if self._feed.problem:
-                reason = "the device was gone"
+            reason = self.ending or "the device was gone" * bool(self._feed.problem)
         except OSError as error:
             reason = str(error.strerror).lower()
-            self.problem = f"Recording stopped: {reason}. The first {self.recorded_s:.1f} s are kept in {self.folder}."
+            self._fail(f"Recording stopped: {reason}.")
         finally:
-            self._stopping.set()
             self._writer.close(reason)
+
+    def _fail(self, message: str) -> None:
+        """Either thread's failure ends the other."""
+        self.ending, self.problem = FAILED, f"{message} The first {self.recorded_s:.1f} s are kept in {self.folder}."
+        self._blocks.put(None)
+        self._stopping.set()
 
     def _write_lines(self) -> None:
         self._writer.add([self._lines.get() for _ in range(self._lines.qsize())])

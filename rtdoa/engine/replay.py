@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import fields
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -15,6 +16,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.health.state import Health
 from rtdoa.sessions.recording import Recording
 from rtdoa.settings import Setup
+from rtdoa.threads import watched_thread
 
 READ_BLOCKS = 16
 
@@ -29,7 +31,7 @@ class Player(Engine):
         self._position, self._closed, self._problem = 0, False, ""
         self._changed = threading.Condition()
         self._chunk: tuple[int, np.ndarray] = (0, np.zeros((0, self.channels), np.float32))
-        self._threads = [threading.Thread(target=self._play, name="player", daemon=True)]
+        self._threads = [watched_thread("player", self._play, self._fail)]
         self._threads[0].start()
         if stored is None:
             self._analyse_anew()
@@ -49,7 +51,7 @@ class Player(Engine):
     @property
     def problem(self) -> str | None:
         left_out = self.history.at(self.now_s).left_out
-        return self._problem or (Health(left_out=left_out).outcome if left_out else None)
+        return self.failure or self._problem or (Health(left_out=left_out).outcome if left_out else None)
 
     def configure(self, setup: Setup) -> None:
         """Analyses the whole recording again, with whatever differs in `setup` changed throughout."""
@@ -79,9 +81,7 @@ class Player(Engine):
 
     def _analyse_anew(self) -> None:
         self.history, self.analysing, self.reanalysed, self._problem = History(), True, True, ""
-        thread = threading.Thread(
-            target=self._analyse, args=(self.recording, self.history), name="analysis", daemon=True
-        )
+        thread = watched_thread("analysis", partial(self._analyse, self.recording, self.history), self._fail)
         self._threads = [*(t for t in self._threads if t.is_alive()), thread]
         thread.start()
 
@@ -97,8 +97,9 @@ class Player(Engine):
                 history.add(reports)
         except RtdoaError as error:
             self._problem = str(error)
-        if self.history is history:
-            self.analysing = False
+        finally:
+            if self.history is history:
+                self.analysing = False
 
     def _play(self) -> None:
         block, due_s, shown = round(BLOCK_S * self.rate_hz), 0.0, None

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from rtdoa.engine.base import Engine
 from rtdoa.engine.live import LiveEngine
+from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
@@ -52,3 +53,5 @@ def show(
         window.desk.adopt(engine, scene)
     window.show()
     application.exec()
+    if engine and engine.failure:  # the banner has shown it, but a script sees only the exit status
+        raise RtdoaError(engine.failure)
