@@ -62,8 +62,9 @@ def separate(
     choices: o.Choices,
     stream: o.Stream,
 ) -> None:
-    recording, anew = _open(path, array, choices, stream)
-    reports = chain.from_iterable(_batches(recording, anew, printed=False))
+    recording, _ = _open(path, array, choices, stream)
+    # Analysed anew, to number the sources as `locate` does: stored ids may count from before the recording began.
+    reports = chain.from_iterable(followed(recording, recording.analyse, printed=False))
     with progress_bar() as progress:
         written = export_sources(recording, reports, out, lambda done, total: progress("Separating", done, total))
     results().print("\n".join(map(str, written)) or "No source sounded for long enough to be written.", soft_wrap=True)

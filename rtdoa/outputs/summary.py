@@ -3,7 +3,8 @@
 import cmath
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from rtdoa.dsp.angles import wrap_deg
@@ -28,8 +29,13 @@ class Turn:
     heading: complex = 0
     elevation_sum: float = 0.0
     confidence_sum: float = 0.0
+    turned_deg: float = 0.0  # counter-clockwise from the first bearing, without wrapping
+    extremes: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, 0.0)] * 2)  # of that, with their times
 
     def add(self, time_s: float, source: Source) -> None:
+        self.turned_deg += wrap_deg(source.azimuth - self.last.azimuth)
+        reached = [*self.extremes, (self.turned_deg, time_s)]
+        self.extremes = [min(reached), max(reached)]
         self.last, self.stop_s, self.count = source, time_s, self.count + 1
         self.heading += cmath.rect(source.confidence, math.radians(source.azimuth))
         self.elevation_sum += source.elevation or 0
@@ -37,11 +43,20 @@ class Turn:
 
     def cells(self) -> list[str]:
         azimuth = f"{round(math.degrees(cmath.phase(self.heading)), 1) % 360:.1f}°"
-        if abs(wrap_deg(self.last.azimuth - self.first.azimuth)) > MOVED_DEG:
-            azimuth = f"{self.first.azimuth:.0f}° to {self.last.azimuth:.0f}°"
+        if len(path_deg := self._path_deg()) > 2 or abs(self.turned_deg) > MOVED_DEG:
+            azimuth = f"{round(self.first.azimuth) % 360}°"
+            for before, after in pairwise(path_deg):
+                long_way = f" ({after - before:+.0f}°)" * (abs(after - before) > 180)
+                azimuth += f" to {round(self.first.azimuth + after) % 360}°{long_way}"
         elevation = "" if self.last.elevation is None else f"{self.elevation_sum / self.count:.0f}°"
         times = [f"{self.start_s:.2f}", f"{self.stop_s:.2f}"]
         return [str(self.first.id), azimuth, elevation, *times, f"{self.confidence_sum / self.count:.2f}"]
+
+    def _path_deg(self) -> list[float]:
+        """The start, the end, and between them where it turned back from well beyond both."""
+        low_deg, high_deg = min(0, self.turned_deg) - MOVED_DEG, max(0, self.turned_deg) + MOVED_DEG
+        in_order = sorted(self.extremes, key=lambda extreme: extreme[1])
+        return [0, *(turned for turned, _ in in_order if not low_deg <= turned <= high_deg), self.turned_deg]
 
 
 class Summary:
