@@ -8,8 +8,9 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
-from websockets import ConnectionClosed, Origin
+from websockets import ConnectionClosed, Request, Response
 from websockets.asyncio.server import ServerConnection, serve
 
 from rtdoa.errors import RtdoaError
@@ -20,6 +21,8 @@ from rtdoa.report import Report
 
 # Any page that the user visits can open a socket to loopback, and would learn who speaks where in the room.
 LOCAL_PAGES = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+# Some programs name this server as their origin. So would a site that points its name here, but none owns these.
+OWN_NAMES = re.compile(r"([\d.]+|\[[\da-f:.]+\]|[\w-]+(\.local)?)(:\d+)?")
 MOST_CLIENTS = 32
 _QUIET = logging.Logger(__name__, logging.CRITICAL)  # a client's failed handshake is not our user's traceback
 
@@ -29,7 +32,7 @@ class WebSocketServer:
         self.name = f"WebSocket at ws://{address}"
         self._clients: dict[Mailbox, asyncio.Event] = {}
         self._closing, started = asyncio.Event(), Future[asyncio.AbstractEventLoop]()
-        running = self._run(address, [Origin(origin.rstrip("/").lower()) for origin in origins], started)
+        running = self._run(address, [origin.rstrip("/").lower() for origin in origins], started)
         self._thread = threading.Thread(target=asyncio.run, args=(running,), name="websocket", daemon=True)
         self._thread.start()
         try:
@@ -55,12 +58,12 @@ class WebSocketServer:
             mailbox.put(reports)
             posted.set()
 
-    async def _run(self, address: Address, origins: list[Origin], started: Future[asyncio.AbstractEventLoop]) -> None:
+    async def _run(self, address: Address, origins: list[str], started: Future[asyncio.AbstractEventLoop]) -> None:
         try:
             server = await serve(
                 self._attend,
                 *address,
-                origins=[None, LOCAL_PAGES, *origins],  # programs send none
+                process_request=partial(_refuse_foreign_page, origins),
                 compression=None,
                 max_size=1 << 12,
                 close_timeout=PARTING_S / 2,
@@ -91,6 +94,15 @@ class WebSocketServer:
         sending.cancel()
         del self._clients[mailbox]
         return None
+
+
+def _refuse_foreign_page(allowed: list[str], connection: ServerConnection, request: Request) -> Response | None:
+    host = ",".join(request.headers.get_all("Host")).lower()
+    for origin in map(str.lower, request.headers.get_all("Origin")):  # most programs send none
+        is_own = origin == f"http://{host}" and OWN_NAMES.fullmatch(host)
+        if not (is_own or origin in allowed or LOCAL_PAGES.fullmatch(origin)):
+            return connection.respond(403, f"Start rtdoa with --allow-origin {origin} to let this origin in.\n")
+    return None
 
 
 async def _send(connection: ServerConnection, mailbox: Mailbox, posted: asyncio.Event) -> None:

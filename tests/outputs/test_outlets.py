@@ -138,6 +138,27 @@ def test_the_websocket_serves_programs_and_local_pages_but_no_foreign_one():
             WebSocketServer(Address.parse(str(port)))
 
 
+@pytest.mark.parametrize(
+    ("host", "origin", "status"),
+    [
+        ("192.0.2.7:8765", "http://192.0.2.7:8765", b"101"),
+        ("[2001:db8::7]:8765", "http://[2001:db8::7]:8765", b"101"),
+        ("pi.local:8765", "http://pi.local:8765", b"101"),
+        ("192.0.2.7:8765", "http://192.0.2.8:8765", b"403"),
+        ("192.0.2.7:8765", "http://192.0.2.7", b"403"),
+        ("site.example:8765", "http://site.example:8765", b"403"),  # a site that points its own name at us
+    ],
+)
+def test_a_program_may_name_the_server_as_its_origin(host, origin, status):
+    """As websocket-client does. The addresses are only written in the headers."""
+    headers = f"Host: {host}\r\nOrigin: {origin}\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    headers += f"Sec-WebSocket-Key: {'A' * 22}==\r\nSec-WebSocket-Version: 13\r\n"
+    address = Address.parse(str(free_port()))
+    with closing(WebSocketServer(address)), socket.create_connection(address, 10) as client:
+        client.sendall(f"GET / HTTP/1.1\r\n{headers}\r\n".encode())
+        assert client.recv(999).split()[1] == status
+
+
 def test_consumers_that_never_read_stall_nothing_and_take_no_memory():
     port, threads = free_port(), set(threading.enumerate())
     with listener() as server:
