@@ -16,6 +16,9 @@ from rtdoa.arrays.files import ArrayFile, Hardware, read_array_file, write_array
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 
+SHARED_NAMES = ("MCHStreamer",)  # an interface that other boards have too: it finds a given array, but tells none
+MME_NAME_LENGTH = 31
+
 
 def _preset_paths() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("rtdoa.presets"))).glob("*.toml"))}
@@ -39,6 +42,8 @@ def product_name(device: str) -> str:
 
 def presets_for(device: str) -> list[str]:
     """The presets that an input of this name could be. Some boards share a name."""
+    if any(name in device for name in SHARED_NAMES):
+        return []
     return [key for key, p in presets().items() if any(name.lower() in device.lower() for name in p.device.names)]
 
 
@@ -48,9 +53,11 @@ def _devices_of(path: Path) -> tuple[str, ...]:
 
 def own_for(device: str) -> Path | None:
     """The array that the user last saved for this input. A damaged file matters only if it names the input."""
-    name = product_name(device)
-    spelt = json.dumps(name, ensure_ascii=False).encode()[1:-1]
-    return next((p for p in own_paths().values() if spelt in p.read_bytes() and name in _devices_of(p)), None)
+    for name in dict.fromkeys(map(product_name, [device, device[:MME_NAME_LENGTH]])):  # Windows's MME cuts it short
+        spelt = json.dumps(name, ensure_ascii=False).encode()[1:-1]
+        if path := next((p for p in own_paths().values() if spelt in p.read_bytes() and name in _devices_of(p)), None):
+            return path
+    return None
 
 
 def arrays_for(device: str) -> list[str]:

@@ -23,6 +23,7 @@ class Capture(Feed):
         super().__init__(chosen.device.name, chosen.channels, _supported_rate_hz(chosen))
         self._watch = LossWatch(self.rate_hz)
         self._stream: Any = None
+        self._twins = devices.twins_of(chosen.device)
 
     def open(self) -> None:
         self._stream = self._open(self._device)
@@ -59,15 +60,28 @@ class Capture(Feed):
         return stream
 
     def _run(self) -> None:
+        sounddevice = portaudio()
         while self._stream is not None:
-            with suppress(portaudio().PortAudioError):
+            try:
                 self._stream.start()
-                self._supervise()
-            if not self._stopping.is_set():
-                self.problem = f"{self.name} has stopped or been unplugged. Plug it in again, and it will be picked up."
+            except sounddevice.PortAudioError as error:
+                self.problem = str(_cannot_open(self._device, self.channels, self.rate_hz, error))
+                if not self._reopened:  # it has never run, so there is nothing to wait for
+                    raise RtdoaError(self.problem) from None
+            else:
+                with suppress(sounddevice.PortAudioError):
+                    self._supervise()
+                if not self._stopping.is_set():
+                    self.problem = f"{self.name} has stopped or been unplugged. {self._cure}"
             self._stream.abort(ignore_errors=True)  # can hang on a frozen driver, so only this thread may call it
             self._stream.close(ignore_errors=True)
             self._stream = self._reconnect()
+
+    @property
+    def _cure(self) -> str:
+        if self.name in self._twins:
+            return "Another input has the same name, so plug it in again, and choose it anew."
+        return "Plug it in again, and it will be picked up."
 
     def _supervise(self) -> None:
         """Returns once the stream has ended or stalled. Counting watches, not seconds, forgives a suspended process."""
@@ -83,7 +97,7 @@ class Capture(Feed):
         while not self._stopping.wait(RETRY_S):
             with suppress(RtdoaError, portaudio().PortAudioError):
                 devices.rescan()
-                if device := devices.find_again(self._device):
+                if device := devices.find_again(self._device, self._twins):
                     self._reopened = True
                     return self._open(device)
         return None

@@ -26,7 +26,10 @@ def test_a_known_array_needs_no_flags(monkeypatch):
 
 
 def test_of_windows_duplicates_the_one_with_all_channels_is_taken(monkeypatch):
-    listed = [Device(1, "Azure Kinect Mic", "MME", 2, 44100), Device(2, "Azure Kinect Microphone", "WASAPI", 7, 48000)]
+    listed = [
+        Device(1, "Azure Kinect Mic", "MME", 2, 44100),
+        Device(2, "Azure Kinect Microphone", "Windows WASAPI", 7, 48000),
+    ]
     assert choose(monkeypatch, listed, "azure").device.index == 2
 
 
