@@ -80,4 +80,8 @@ def understated(path: Path) -> tuple[Pcm, int, int] | None:
                 break
         else:
             size = held
-    return (pcm, len(header), size) if size > stated and (pcm := layout(header)) else None
+    if size == stated:
+        return None
+    if (pcm := layout(header)) is None and stated:  # libsndfile itself mends a size of 0
+        raise RtdoaError(f"{path} holds more than its header says. Convert it with: ffmpeg -ignore_length 1 -i ...")
+    return (pcm, len(header), size) if pcm else None

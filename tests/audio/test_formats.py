@@ -166,6 +166,11 @@ def test_a_size_that_wrapped_at_4_gib_hides_no_samples(tail):
     assert np.array_equal(next(audio.blocks(audio.frames - len(NOISE), dtype="int16")), NOISE)
 
 
+def test_compressed_samples_past_the_stated_size_are_not_dropped_in_silence(given):
+    with pytest.raises(RtdoaError, match="more than its header says"):
+        read(given(as_wav(NOISE, subtype="ULAW") + NOISE.tobytes()))
+
+
 def test_an_aiff_that_understates_its_size_is_not_cut_short_in_silence():
     soundfile.write("a.aiff", NOISE, RATE_HZ)
     Path("a.aiff").write_bytes(Path("a.aiff").read_bytes() + NOISE.tobytes())
