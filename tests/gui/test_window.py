@@ -184,7 +184,8 @@ def test_settings_are_remembered(window, until):
     until(lambda: window.desk.live)
     choose(window.pickers.mode, "music")
     window.pickers.sensitivity.setValue(70)
-    next(action for action in window.menuBar().actions()[-1].menu().actions()).trigger()
+    last = window.menuBar().actions()[-1]  # held, or PySide 6.8 deletes its menu
+    last.menu().actions()[0].trigger()
     window.close()
     remembered = Preferences.load()
     assert (remembered.mode, remembered.sensitivity, remembered.theme) == ("music", 0.7, "light")
