@@ -54,7 +54,7 @@ class Coverage:
     def __str__(self) -> str:
         if self.dimensions == 2:
             return "the side that it faces" if self.has_height else "the full circle"
-        return "the whole sphere" if self.dimensions == 3 else "a half circle, with front and back alike"
+        return "the whole sphere" if self.dimensions == 3 else "a half circle"
 
     def points(self, directions: np.ndarray) -> np.ndarray:
         return directions @ self._sensed.T @ self._sensed

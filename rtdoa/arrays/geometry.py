@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,17 @@ MOUNTINGS: dict[Mounting, np.ndarray] = {
     "ceiling": np.diag([1.0, -1.0, -1.0]),
     "upright": np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]]),  # +y is up, and the front (+z) faces 90 degrees
 }
+
+
+class Pose(NamedTuple):
+    mounting: Mounting = "flat"
+    turn_deg: float = 0.0
+    tilt_deg: float = 0.0
+    roll_deg: float = 0.0
+
+    def __str__(self) -> str:
+        angles_deg = zip(("turned", "tilted", "rolled"), self[1:], strict=True)
+        return ", ".join([self.mounting, *(f"{how} by {angle:g}°" for how, angle in angles_deg if angle)])
 
 
 def spread_out(points: np.ndarray, most: int) -> list[int]:
@@ -185,13 +196,11 @@ class MicArray:
         return first[chosen], second[chosen]
 
     @property
-    def pose(self) -> tuple[Mounting, float, float, float]:
-        return self.mounting, self.turn_deg, self.tilt_deg, self.roll_deg
+    def pose(self) -> Pose:
+        return Pose(self.mounting, self.turn_deg, self.tilt_deg, self.roll_deg)
 
-    @property
-    def pose_summary(self) -> str:
-        angles_deg = {"turned": self.turn_deg, "tilted": self.tilt_deg, "rolled": self.roll_deg}
-        return ", ".join([self.mounting, *(f"{how} by {angle:g}°" for how, angle in angles_deg.items() if angle)])
+    def posed(self, pose: Pose) -> "MicArray":
+        return replace(self, **pose._asdict())
 
     @property
     def fewest_working(self) -> int:

@@ -15,16 +15,18 @@ from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.catalogue import product_name
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.stored import StoredArray
 from rtdoa.audio.files import writing
 from rtdoa.calibrate.direct_path import DirectPath, measure
-from rtdoa.calibrate.fit import MIN_TAKES, Progress, fit_calibration
+from rtdoa.calibrate.fit import MIN_TAKES, Progress, check_calibratable, fit_calibration
 from rtdoa.errors import RtdoaError
 from rtdoa.sessions.recording import Recording
 from rtdoa.settings import Setup
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PLAN_FILE, FITTED_FILE = "run.json", "fitted"
 AUDIO_SUFFIXES = {".wav", ".flac", ".w64", ".rf64", ".aif", ".aiff", ".ogg", ".opus", ".caf", ".mp3"}
+AUDIO_SUFFIXES |= {".m4a", ".mp4", ".mov", ".mkv", ".mka", ".webm"}
 LONGEST_TAKE_S = 30  # no more of a recording is read
 SMALLEST_STEP_DEG = 0.5
 _NUMBER = r"(?:(?<![a-z0-9])-|(?<=az)-)?\d+(?:[.,]\d+)?"
@@ -89,12 +91,13 @@ def train_from(folder: Path, array: MicArray, progress: Progress) -> tuple[Calib
 class Plan:
     array: MicArray
     device: str
-    azimuths_deg: list[Annotated[float, msgspec.Meta(ge=0, le=360)]]
+    azimuths_deg: list[float]
 
     @classmethod
     def of(
         cls, array: MicArray, device: str, step_deg: float = 2, range_deg: tuple[float, float] | None = None
     ) -> "Plan":
+        check_calibratable(array)
         start_deg, stop_deg = range_deg or default_range_deg(array)
         if not (step_deg >= SMALLEST_STEP_DEG and 0 < stop_deg - start_deg <= 360):
             raise RtdoaError(
@@ -106,7 +109,7 @@ class Plan:
                 f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed. Take a smaller step."
             )
         azimuths_deg = ((start_deg + offsets_deg) % 360).round(1)
-        if not np.allclose(array.fold_deg(azimuths_deg), azimuths_deg, atol=0.2):
+        if not np.allclose(array.coverage.fold_deg(azimuths_deg), azimuths_deg, atol=0.2):
             raise RtdoaError(
                 "A line hears only {:.0f} to {:.0f} degrees. Keep the range within that.".format(
                     *default_range_deg(array)
@@ -115,8 +118,19 @@ class Plan:
         return cls(array, product_name(device), azimuths_deg.tolist())
 
 
+class _StoredPlan(msgspec.Struct):
+    array: StoredArray
+    device: str
+    azimuths_deg: list[Annotated[float, msgspec.Meta(ge=0, le=360)]]
+
+    @classmethod
+    def of(cls, plan: Plan) -> "_StoredPlan":
+        return cls(StoredArray.of(plan.array), plan.device, plan.azimuths_deg)
+
+
 def default_range_deg(array: MicArray) -> tuple[float, float]:
-    return (0, 360) if array.axis_deg is None else (array.axis_deg, array.axis_deg + 180)
+    start_deg, span_deg = array.coverage.span_deg
+    return start_deg, start_deg + span_deg
 
 
 @dataclass(frozen=True)
@@ -128,7 +142,8 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
-        return cls(folder, storage.load(folder / PLAN_FILE, Plan, "calibration run", FORMAT_VERSION))
+        stored = storage.load(folder / PLAN_FILE, _StoredPlan, "calibration run", FORMAT_VERSION)
+        return cls(folder, Plan(stored.array.array(), stored.device, stored.azimuths_deg))
 
     @classmethod
     def begin(cls, plan: Plan, folder: Path | None = None, *, reopen: bool = False) -> "Run":
@@ -143,10 +158,9 @@ class Run:
                 raise RtdoaError(
                     f"{folder} holds a run with another array, device, step or range. Choose another folder."
                 )
-        elif folder.exists() and any(folder.iterdir()):
-            raise RtdoaError(f"{folder} already holds other files. Choose a new folder for the takes.")
         else:
-            storage.save(folder / PLAN_FILE, plan, "calibration run", FORMAT_VERSION)
+            storage.check_free(folder)
+            storage.save(folder / PLAN_FILE, _StoredPlan.of(plan), "calibration run", FORMAT_VERSION)
         return cls(folder, plan)
 
     def path(self, azimuth_deg: float) -> Path:
@@ -176,5 +190,5 @@ class Run:
 
 def _holds(folder: Path, plan: Plan) -> bool:
     with suppress(RtdoaError):  # a damaged run must not stand in the way of a new one
-        return storage.encode(Run.open(folder).plan) == storage.encode(plan)
+        return storage.encode(_StoredPlan.of(Run.open(folder).plan)) == storage.encode(_StoredPlan.of(plan))
     return False

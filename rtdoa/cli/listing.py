@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
+from rtdoa import storage
 from rtdoa.arrays.catalogue import arrays_for, describe_array, own_paths, presets
 from rtdoa.arrays.files import write_array_file
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.busy import holders
 from rtdoa.audio.devices import list_devices
 from rtdoa.cli.terminal import results, say
@@ -32,25 +34,27 @@ def arrays(
     name: Annotated[str | None, typer.Argument(help="An array's name or file, to show in full.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="TOML", help="Write that array as a new file, to edit.")] = None,
 ) -> None:
-    if out and (name is None or out.exists() or out.suffix.lower() != ".toml"):
-        raise RtdoaError("Name an array, and give --out a .toml file that does not exist yet.")
+    if out and (name is None or out.suffix.lower() != ".toml"):
+        raise RtdoaError("Name an array, and give --out a .toml file.")
     if name is None:
         table = Table("Name", "Array", "Microphones", "Across (mm)", "Reports", box=None)
         for key, preset in ({key: describe_array(path) for key, path in own_paths().items()} | presets()).items():
             array = preset.array()
-            reach = "full circle" if array.axis_deg is None else "0 to 180°"
-            table.add_row(key, preset.name, str(len(array)), f"{1000 * array.aperture_m:.0f}", reach)
+            table.add_row(key, preset.name, str(len(array)), f"{1000 * array.aperture_m:.0f}", str(array.coverage))
         results().print(table)
         return
     described = describe_array(name)
     if out:
+        storage.check_free(out)
         write_array_file(out, described.array(), described.device)
     array, table = described.array(), Table("Channel", "x (m)", "y (m)", "z (m)", box=None)
     for channel, position in zip(array.channels, array.positions, strict=True):
         table.add_row(str(channel), *(f"{value:.4f}" for value in position))
     results().print(described.name, table)
     for label, text in [
-        ("Mounted", f"{array.mounting}, turned by {array.turn_deg:g}°"),
+        ("Mounted", str(array.pose)),
+        ("Kind", _kind(array)),
+        ("Reports", str(array.coverage)),
         ("Resolves", array.band_summary),
         ("Source", described.source),
         ("Unverified", described.unverified),
@@ -58,3 +62,11 @@ def arrays(
     ]:
         if text:
             results().print(f"{label}: {text}")
+
+
+def _kind(array: MicArray) -> str:
+    if array.ambisonics:
+        return f"first-order ambisonics, {array.ambisonics}"
+    if array.measured:
+        return f"measured from {len(array.measured.directions)} directions"
+    return f"{'on a rigid sphere' if array.body else 'in open air'}, with sound at {array.sound_speed_m_s:g} m/s"

@@ -1,7 +1,6 @@
 """`rtdoa simulate`."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +14,19 @@ from rtdoa.arrays.files import write_array_file
 from rtdoa.audio.files import writing
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import say
+from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.errors import RtdoaError
 from rtdoa.settings import Setup
 from rtdoa.simulate import sounds
 from rtdoa.simulate.demo import ARRAY
-from rtdoa.simulate.room import Room
-from rtdoa.simulate.scene import Emitter, render
+from rtdoa.simulate.scene import Emitter, render, staged
 
 MOST_SAMPLES = 1 << 27  # over all channels; the scene is rendered in memory
+MARK = "rtdoa scene"  # in each of its files; the labels have it as their format
 LONGEST_RT60_S = 3.0
 TONE_STARTS_S = 0.3
 _ANGLE = r"-?\d+\.?\d*"
-_SOURCE = re.compile(rf"(?:([a-z]+)(\d+)?@)?({_ANGLE})(?::({_ANGLE}))?(?:,({_ANGLE}))?")
+_SOURCE = re.compile(rf"(?:([a-z]+)(\d+)?@)?({_ANGLE})(?::({_ANGLE}))?(?:,({_ANGLE})(?::({_ANGLE}))?)?")
 
 
 def simulate(
@@ -36,7 +36,7 @@ def simulate(
         list[str] | None,
         typer.Option(
             metavar="SOUND@AZIMUTH",
-            help=f"One of {', '.join(sounds.SOUNDS)}. speech@40:120 walks, speech@40,30 is raised, and tone1500@40 "
+            help=f"One of {', '.join(sounds.SOUNDS)}. speech@40:120 walks, speech@40,30 is raised, motor@40,20:160 flies over, and tone1500@40 "
             "is 1500 Hz. Repeat it for more. [default: speech@60]",
         ),
     ] = None,
@@ -55,18 +55,18 @@ def simulate(
         raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
     labels_path, array_path = out.with_suffix(".json"), out.with_suffix(".toml")
     own_array = array is not None and Path(array).resolve() == array_path.resolve()
-    is_scene = labels_path.exists() and b'"rtdoa scene"' in labels_path.read_bytes()
-    if not is_scene and (taken := [p for p in [out, labels_path, *[array_path] * (not own_array)] if p.exists()]):
-        raise RtdoaError(f"{taken[0]} exists, and is not part of an earlier simulated scene. Choose another name.")
+    for path in [out, labels_path, *[array_path] * (not own_array)]:
+        storage.check_free(path, MARK.encode())
     specs = source or ["speech@60"]
     emitters = [_emitter(spec, round(duration * rate), rate, rng) for spec in specs]
-    heard = render(
-        microphones.room_positions, emitters, rate_hz=rate, room=Room(rt60) if rt60 else None, snr_db=snr, seed=seed
-    )
+    emitters, room = staged(microphones, emitters, rt60)
+    heard = render(microphones, emitters, rate_hz=rate, room=room, snr_db=snr, seed=seed)
     audio = np.zeros((len(heard), channels), np.float32)
     audio[:, microphones.channels] = heard * min(1, 0.9 / np.abs(heard).max())
-    with writing(out):
-        soundfile.write(out, audio, rate, "PCM_24")
+    with writing(out), soundfile.SoundFile(out, "w", rate, channels, "PCM_24") as file:
+        if file.format != "W64":  # which takes no tags
+            file.title = MARK
+        file.write(audio)
     labels = [
         {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
         for spec, emitter in zip(specs, emitters, strict=True)
@@ -74,6 +74,8 @@ def simulate(
     storage.save(labels_path, {"duration": duration, "rt60": rt60, "snr": snr, "sources": labels}, "scene", 1)
     if not own_array:
         write_array_file(array_path, microphones)
+        with array_path.open("a") as text:
+            text.write(f"# Part of an {MARK}, which the next of its name replaces.\n")
     say(f"Try: rtdoa locate {out} --array {array_path}")
 
 
@@ -83,11 +85,14 @@ def _emitter(spec: str, samples: int, rate_hz: int, rng: np.random.Generator) ->
         raise RtdoaError(f"Cannot read the source {spec!r}. Write speech@40, with one of: {', '.join(sounds.SOUNDS)}.")
     if name in ("tone", "beeps"):
         frequency_hz = float(found[2] or 1500)
-        if not 20 <= frequency_hz < 0.47 * rate_hz:
-            raise RtdoaError(f"At this rate a tone can be 20 to {0.47 * rate_hz:.0f} Hz, not {frequency_hz:.0f}.")
+        if not 20 <= frequency_hz < NYQUIST_SHARE * rate_hz:
+            raise RtdoaError(f"At this rate a tone can be 20 to {NYQUIST_SHARE * rate_hz:.0f} Hz, not {frequency_hz:.0f}.")
         signal = (sounds.tone if name == "tone" else sounds.beeps)(samples, rate_hz, rng, frequency_hz)
         signal[: round(TONE_STARTS_S * rate_hz) * (name == "tone")] = 0
     else:
         signal = sounds.SOUNDS[name](samples, rate_hz, rng)
-    emitter = Emitter(signal, float(found[3]), float(found[5] or 0))
-    return replace(emitter, azimuth_deg=np.array([float(found[3]), float(found[4])])) if found[4] else emitter
+    return Emitter(signal, _path_deg(found[3], found[4]), _path_deg(found[5] or "0", found[6]))
+
+
+def _path_deg(start: str, stop: str | None) -> float | np.ndarray:
+    return float(start) if stop is None else np.array([float(start), float(stop)])

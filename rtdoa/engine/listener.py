@@ -3,7 +3,6 @@
 import numpy as np
 
 from rtdoa.arrays.beamformer import Beamformer
-from rtdoa.arrays.geometry import FEWEST_WORKING
 from rtdoa.audio.speaker import Speaker
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report, Source
@@ -55,7 +54,7 @@ class Listener:
     def _aimed(self, audio: np.ndarray, setup: Setup, report: Report) -> np.ndarray:
         target, sources = self.target, report.sources
         working = [channel for channel in setup.array.channels if channel not in report.left_out]
-        if target is None or len(working) < FEWEST_WORKING:
+        if target is None or len(working) < setup.array.fewest_working:
             return audio[:, (working or setup.array.channels)[0]]
         followed = next((source for source in sources if source.id == target.id), target)
         if self.target is target:  # where it was last heard, for its pauses

@@ -1,13 +1,16 @@
 """Opens trained networks. They are ONNX files, stamped with their kind and a format version."""
 
 import json
+import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-
 from rtdoa.errors import RtdoaError
+
+# As it loads, onnxruntime makes a device id and queues events for Microsoft. Only this stops it (its Privacy.md).
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 FORMAT_VERSIONS = {"live": 2, "narrowband": 1}  # a change to a network's input needs a new one
 
@@ -24,10 +27,10 @@ def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dic
     """The network, on one thread, and the facts that it was stamped with."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    if not path.is_file():
+        raise RtdoaError(f"The network {path} is missing. Put it back, or name another with --model.")
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-    except OSError as error:
-        raise RtdoaError(f"Cannot read the network {path}: {error.strerror}. Name another with --model.") from None
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise RtdoaError(f"{path} cannot be opened as a network: {error}") from None
     facts = json.loads(session.get_modelmeta().custom_metadata_map.get("rtdoa", "{}"))

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from rtdoa.arrays.calibration import choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array, save_own
 from rtdoa.arrays.files import Hardware
-from rtdoa.arrays.geometry import MicArray, Mounting
+from rtdoa.arrays.geometry import MicArray, Pose
 from rtdoa.audio import devices
 from rtdoa.audio.pcm import Pcm
 from rtdoa.engine.base import Engine
@@ -138,17 +138,17 @@ class Desk(QObject):
         except RtdoaError as error:
             self.told.emit(str(error))
         else:
-            for name in changes.keys() & {"mode", "sensitivity", "band_hz"} if not self.player else ():
+            for name in changes.keys() & {"mode", "sensitivity", "band_hz", "only"} if not self.player else ():
                 setattr(self.preferences, name, changes[name])
             if self.engine is None and self.input:
                 self.open_input(self.input)
         self.changed.emit()
 
-    def mount(self, mounting: Mounting, turn_deg: float) -> None:
+    def mount(self, pose: Pose) -> None:
         if self.engine is None:
             return
         try:
-            self.configure(array=replace(self.engine.setup.array, mounting=mounting, turn_deg=turn_deg))
+            self.configure(array=self.engine.setup.array.posed(pose))
         except RtdoaError as error:
             self.told.emit(str(error))
         else:

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from rtdoa.arrays.geometry import MOUNTINGS
+from rtdoa.arrays.geometry import MOUNTINGS, Pose
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
 
@@ -60,19 +60,23 @@ def ask_mounting(parent: QWidget, desk: Desk) -> None:
     if desk.engine is None:
         return
     setup = desk.engine.setup
-    mounting, turn = QComboBox(), number(-360, 360, setup.array.turn_deg, "°", 1)
+    mounting, angles = QComboBox(), [number(-360, 360, angle_deg, "°", 1) for angle_deg in setup.array.pose[1:]]
     mounting.addItems(MOUNTING_NAMES)
     mounting.setCurrentIndex(list(MOUNTINGS).index(setup.array.mounting))
     text = "To move zero, speak from where it should be, and subtract the azimuth shown from the turn."
-    rows: dict[str, QWidget] = {"Mounted": mounting, "Turned by": turn}
-    ask(parent, "Mounting", text, rows, lambda: desk.mount(list(MOUNTINGS)[mounting.currentIndex()], turn.value()))
+    labels = "Mounted", "Turned by", "Tilted, raising 90°, by", "Rolled, raising 0°, by"
+
+    def mount() -> None:
+        desk.mount(Pose(list(MOUNTINGS)[mounting.currentIndex()], *(angle.value() for angle in angles)))
+
+    ask(parent, "Mounting", text, dict(zip(labels, [mounting, *angles], strict=True)), mount)
 
 
 def ask_band(parent: QWidget, desk: Desk) -> None:
     band_hz = desk.engine.setup.band_hz if desk.engine else desk.preferences.band_hz
     limited = QCheckBox("Use only this band")
     limited.setChecked(band_hz is not None)
-    low, high = (number(0, 8000, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
+    low, high = (number(0, 20_000, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
     for edge in (low, high):
         edge.valueChanged.connect(lambda _: limited.setChecked(True))
     ask(

@@ -1,6 +1,7 @@
 """The array editor: a line, a ring, a grid or free positions, with a drawing and the band that it resolves."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -21,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from rtdoa.arrays import layouts
 from rtdoa.arrays.catalogue import as_own
-from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_MICROPHONES, MicArray
+from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_MICROPHONES, SOUND_SPEEDS_M_S, MicArray
 from rtdoa.arrays.spreadsheet import number_in
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
@@ -30,6 +31,7 @@ from rtdoa.gui.plots import Plot
 from rtdoa.gui.theme import Theme
 
 SHAPES = LINE, RING, GRID, FREE = "Line", "Ring", "Grid", "Free"
+BODIES = {"In open air": None, "On a rigid sphere": "sphere"}
 COLUMNS = ("Channel", "x (mm)", "y (mm)", "z (mm)")
 
 
@@ -68,18 +70,22 @@ class ArrayEditor(QDialog):
     def __init__(self, parent: QWidget, desk: Desk, theme: Theme) -> None:
         super().__init__(parent)
         self._desk, self._theme = desk, theme
-        self._start = desk.engine.setup.array if desk.engine else MicArray.from_positions(layouts.ring(4, 0.032))
+        drawn = desk.engine.setup.array if desk.engine and not desk.engine.setup.array.ambisonics else None
+        self._start = drawn or MicArray.from_positions(layouts.ring(4, 0.032))
         self.array: MicArray | None = None
         self.setWindowTitle("Array editor")
         self.resize(820, 560)
         self.name, self.shape = QLineEdit(as_own(self._start).name), QComboBox()
         self.shape.addItems(SHAPES)
-        self.shape.setCurrentText(FREE if desk.engine else RING)
+        self.shape.setCurrentText(FREE if drawn else RING)
         self.count = QSpinBox(minimum=MIN_MICROPHONES, maximum=MAX_MICROPHONES, value=len(self._start))
         self.columns, self.rows = (QSpinBox(minimum=2, maximum=MAX_MICROPHONES // 2, value=2) for _ in range(2))
-        self.spacing, self.diameter = number(1, 2000, 40, " mm", 1), number(2, 2000, 64, " mm", 1)
+        self.spacing, self.diameter = number(1, 10_000, 40, " mm", 1), number(2, 10_000, 64, " mm", 1)
         self.clockwise, self.centre = QCheckBox("Channels run clockwise"), QCheckBox("The first is in the centre")
         self.first_channel = QSpinBox(maximum=63, value=min(self._start.channels))
+        self.body, self.sound_speed = QComboBox(), number(*SOUND_SPEEDS_M_S, self._start.sound_speed_m_s, " m/s", 1)
+        self.body.addItems(list(BODIES))
+        self.body.setCurrentIndex(list(BODIES.values()).index(self._start.body))
         self._fields: dict[QWidget, tuple[str, tuple[str, ...]]] = {
             self.name: ("Name", SHAPES),
             self.shape: ("Layout", SHAPES),
@@ -91,6 +97,8 @@ class ArrayEditor(QDialog):
             self.clockwise: ("", (RING,)),
             self.centre: ("", (RING,)),
             self.first_channel: ("First channel, from 0", (LINE, RING, GRID)),
+            self.body: ("Microphones are", (RING, FREE)),
+            self.sound_speed: ("Speed of sound", SHAPES),
         }
         self.table, self.drawing, self.verdict = QTableWidget(0, len(COLUMNS)), Drawing(theme), plain_label()
         self._lay_out()
@@ -98,7 +106,8 @@ class ArrayEditor(QDialog):
         self._reshape()
         for box in (self.count, self.columns, self.rows, self.spacing, self.diameter, self.first_channel):
             box.valueChanged.connect(self._reshape)
-        for changed in (self.shape.currentIndexChanged, self.clockwise.toggled, self.centre.toggled):
+        self.sound_speed.valueChanged.connect(self._reshape)
+        for changed in (self.shape.currentIndexChanged, self.body.currentIndexChanged, self.clockwise.toggled, self.centre.toggled):
             changed.connect(self._reshape)
         self.table.cellChanged.connect(self._typed)
 
@@ -164,16 +173,12 @@ class ArrayEditor(QDialog):
         try:
             rows = [[self._cell(row, at) for at in range(len(COLUMNS))] for row in range(self.table.rowCount())]
             drawn = MicArray.from_positions((np.array(rows)[:, 1:] / 1000).round(6), [int(row[0]) for row in rows])
-            self.array = replace(drawn, mounting=self._start.mounting, turn_deg=self._start.turn_deg)
+            body: Any = BODIES[self.body.currentText()] if self._form.isRowVisible(self.body) else None
+            self.array = replace(drawn.posed(self._start.pose), body=body, sound_speed_m_s=self.sound_speed.value())
         except RtdoaError as error:
             self.array, text = None, str(error).partition(" Positions are in metres")[0]
         else:
-            reach = (
-                "the full circle"
-                if self.array.coverage.axis_deg is None
-                else "a half circle, with front and back alike"
-            )
-            text = f"It hears {reach}, and resolves {self.array.band_summary}"
+            text = f"It hears {self.array.coverage}, and resolves {self.array.band_summary}"
             self.drawing.show_array(self.array)
         self.verdict.setText(text)
         self.verdict.setStyleSheet(f"color: {self._theme.text if self.array else self._theme.alarm}")

@@ -26,8 +26,8 @@ class Instrument(QWidget):
         self._drawn: dict[object, object] = {}
         self._truth_deg: list[float] = []
         bottom, right, whole = QHBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
-        bottom.addWidget(self.table, 3)
-        bottom.addWidget(self.meters, 2)
+        bottom.addWidget(self.table, 4)
+        bottom.addWidget(self.meters, 1)
         right.addWidget(self.spectrum, 3)
         right.addWidget(self.tone, 4)
         right.addWidget(self.timeline, 5)

@@ -1,7 +1,6 @@
 """Starts engines as the window remembers them: each device with its array and mounting."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from rtdoa.arrays.calibration import choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name
@@ -28,11 +27,11 @@ class Opener:
             self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
 
     def remember_mounting(self, device: str, array: MicArray) -> None:
-        self.preferences.mountings[_mounting_key(device, array)] = array.mounting, array.turn_deg
+        self.preferences.mountings[_mounting_key(device, array)] = array.pose
 
     def setup(self, array: MicArray, device: str | None) -> Setup:
         p = self.preferences
-        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device))
+        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device), only=p.only)
 
     def device(self, name: str, array: str | None = None) -> LiveEngine:
         key, picked = product_name(name), array is not None
@@ -53,12 +52,11 @@ class Opener:
                 )
             ) from None
         microphones, self.hardware = chosen.array_file.array(), chosen.array_file.device
-        as_filed = microphones.mounting, microphones.turn_deg
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
-        mounting, turn_deg = self.preferences.mountings.get(_mounting_key(name, microphones), as_filed)
+        pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
         engine = LiveEngine(
-            Capture(chosen), self.setup(replace(microphones, mounting=mounting, turn_deg=turn_deg), name)
+            Capture(chosen), self.setup(microphones.posed(pose), name)
         )
         engine.start()
         self.preferences.device = name

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSlider, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QHBoxLayout, QLabel, QSlider, QWidget
 
 from rtdoa.arrays.catalogue import own_paths, presets
 from rtdoa.arrays.files import FOREIGN
@@ -28,7 +28,7 @@ def array_choices(desk: Desk) -> dict[str, str]:
 
 
 def browse_array(parent: QWidget, desk: Desk) -> str:
-    path = QFileDialog.getOpenFileName(parent, "Array file", "", f"Array files (*.toml *{' *'.join(FOREIGN)})")[0]
+    path = QFileDialog.getOpenFileName(parent, "Array file", "", f"Array files (*.toml *.sofa *{' *'.join(FOREIGN)})")[0]
     if path and path not in desk.preferences.array_files:
         desk.preferences.array_files.append(path)
     return path
@@ -43,7 +43,11 @@ class Pickers(QWidget):
         self.array = self._picker(
             "Array", "Where the microphones are: a preset, or your own file.", self._array_chosen, 9
         )
-        self.mode = self._picker("Mode", "How bearings are made.", lambda mode: desk.configure(mode=mode), 0)
+        self.mode = self._picker("Mode", "How bearings are made.", lambda mode: desk.configure(mode=mode, only=None), 0)
+        self.voices = QCheckBox("Voices only")
+        self.voices.setToolTip("Leaves out fans, machines and every other sound that is not speech.")
+        self.voices.clicked.connect(lambda on: desk.configure(only="speech" if on else None))
+        self._row.addWidget(self.voices)
         self.calibration = self._picker("", "Which measured response to steer with.", self._calibration_chosen, 0)
         self.sensitivity = QSlider(Qt.Orientation.Horizontal)
         self.sensitivity.setRange(5, 95)
@@ -64,6 +68,8 @@ class Pickers(QWidget):
         _fill(self.mode, {mode: mode for mode in MODE_TIPS}, setup.mode if setup else desk.preferences.mode)
         for index, tip in enumerate(MODE_TIPS.values()):
             self.mode.setItemData(index, tip, Qt.ItemDataRole.ToolTipRole)
+        self.voices.setEnabled(self.mode.currentText() == "multi")
+        self.voices.setChecked(bool(setup.only if setup else desk.preferences.only))
         calibrations = {"Uncalibrated": "none", "Calibrated": "auto", "From a file…": BROWSE}
         _fill(self.calibration, calibrations, "Calibrated" if setup and setup.calibration else "Uncalibrated")
         self.sensitivity.blockSignals(True)

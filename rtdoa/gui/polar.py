@@ -13,6 +13,7 @@ from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report, Source
 
 TRAIL_S, TRAIL_STEP_S = 4.0, 0.19
 PICK_DEG, BEAM_DEG = 10, 12
+STACKED_DEG, STACK_PX, STEEP_DEG = 12, 44, 45
 FIXED_BEARING = -1
 
 
@@ -29,6 +30,7 @@ class PolarPlot(Dial):
         self.setToolTip(
             "Seen from above; the arrow is 0° and the grey dots are the microphones.\n"
             "A marker is a source: its number is its id, its size its confidence. Trails run inwards as they age.\n"
+            "Of sources at one azimuth, the higher is further in. Arrows give elevations.\n"
             "The shaded lobes are the probability spectrum. Triangles are the demo's true bearings.\n"
             "Click a source or a bearing to listen to it, and the centre to let go."
         )
@@ -44,7 +46,9 @@ class PolarPlot(Dial):
             self.picked.emit(None)
             return
         azimuth_deg = float(self.array.coverage.fold_deg(math.degrees(math.atan2(-away.y(), away.x()))))
-        near = [s for s in self.report.sources if abs(wrap_deg(s.azimuth - azimuth_deg)) < PICK_DEG]
+        inset_px = self.radius - math.hypot(away.x(), away.y())
+        placed = sorted(self._insets_px(), key=lambda each: abs(each[1] - inset_px))
+        near = [source for source, _ in placed if abs(wrap_deg(source.azimuth - azimuth_deg)) < PICK_DEG]
         self.picked.emit(near[0] if near else Source(FIXED_BEARING, round(azimuth_deg, 1), None, 1.0))
 
     def paint_over(self, painter: QPainter) -> None:
@@ -61,8 +65,14 @@ class PolarPlot(Dial):
             spread = 300 / self.radius
             corners = [self.point(azimuth, 1, 2), *(self.point(azimuth + turn, 1, 12) for turn in (-spread, spread))]
             painter.drawPolygon(QPolygonF(corners))
-        for source in self.report.sources:
-            self._paint_source(painter, source)
+        for source, inset_px in self._insets_px():
+            self._paint_source(painter, source, inset_px)
+
+    def _insets_px(self) -> list[tuple[Source, float]]:
+        """Of sources at one azimuth, the higher stand further in, as they would on a dome seen from above."""
+        rising = sorted(self.report.sources, key=lambda source: source.elevation or 0)
+        below = [sum(abs(wrap_deg(o.azimuth - s.azimuth)) < STACKED_DEG for o in rising[:at]) for at, s in enumerate(rising)]
+        return [(source, 14 + STACK_PX * count) for source, count in zip(rising, below, strict=True)]
 
     def _paint_spectrum(self, painter: QPainter) -> None:
         shares = (HUB + (1 - HUB) * self.report.spectrum).tolist()
@@ -82,8 +92,8 @@ class PolarPlot(Dial):
                     self.point(source.azimuth, HUB + (0.92 - HUB) * youth), 1.5 + 1.5 * youth, 1.5 + 1.5 * youth
                 )
 
-    def _paint_source(self, painter: QPainter, source: Source) -> None:
-        at, size_px = self.point(source.azimuth, 1, -14), 7 + 6 * source.confidence
+    def _paint_source(self, painter: QPainter, source: Source, inset_px: float) -> None:
+        at, size_px = self.point(source.azimuth, 1, -inset_px), 7 + 6 * source.confidence
         painter.setPen(QPen(faded(source_colour(source.id), 150), 1))
         painter.drawLine(QLineF(self.point(source.azimuth, HUB), at))
         painter.setPen(Qt.PenStyle.NoPen)
@@ -92,4 +102,8 @@ class PolarPlot(Dial):
         painter.setPen(QColor("black"))
         self.label(painter, at, str(source.id))
         painter.setPen(QColor(self.theme.text))
-        self.label(painter, self.point(source.azimuth + 1500 / self.radius, 1, -46), f"{round(source.azimuth) % 360}°")
+        text, elevation_deg = f"{round(source.azimuth) % 360}°", round(source.elevation or 0)
+        if self.array and (self.array.coverage.has_height or abs(elevation_deg) >= STEEP_DEG):
+            text += f"\n{'↓' if elevation_deg < 0 else '↑'}{abs(elevation_deg)}°"
+        aside_deg = 1900 / max(self.radius - inset_px, 40)
+        self.label(painter, self.point(source.azimuth + aside_deg, 1, -inset_px - 24), text)

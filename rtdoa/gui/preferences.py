@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from rtdoa import storage
-from rtdoa.arrays.geometry import Mounting
+from rtdoa.arrays.geometry import Pose
 from rtdoa.errors import RtdoaError
-from rtdoa.settings import Mode
+from rtdoa.settings import Mode, Only
 
 FORMAT_VERSION = 1
 
@@ -19,11 +19,12 @@ class Preferences(msgspec.Struct):
     mode: Mode = "multi"
     sensitivity: float = 0.5
     band_hz: tuple[float, float] | None = None
+    only: Only | None = None
     device: str | None = None
     arrays: dict[str, str] = {}  # for each device, the preset or file last chosen
     own_seen: dict[str, int] = {}  # for each device, when the own array that the window last took up was saved
     array_files: list[str] = []
-    mountings: dict[str, tuple[Mounting, float]] = {}  # for each array on a device, how it is mounted and turned
+    mountings: dict[str, Pose] = {}  # for each array on a device
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
 
     @classmethod

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QStatusBar
 
+from rtdoa.arrays.geometry import Pose
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.theme import Theme
 from rtdoa.gui.transport import clock
@@ -49,8 +50,8 @@ class StatusLine(QStatusBar):
         source, health = [], []
         if engine := desk.engine:
             source = [f"{engine.channels} channels at {engine.rate_hz / 1000:g} kHz"]
-            if (array := engine.setup.array).mounting != "flat" or array.turn_deg:
-                source.append(f"{array.mounting}, turned by {array.turn_deg:g}°")
+            if (pose := engine.setup.array.pose) != Pose():
+                source.append(str(pose))
             if band_hz := engine.setup.band_hz:
                 source.append("{:g} to {:g} Hz only".format(*band_hz))
             if target := engine.listener.target:

@@ -1,5 +1,6 @@
 """The table of sources."""
 
+import msgspec
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
@@ -11,8 +12,11 @@ COLUMNS = {
     "Source": "An id that a source keeps through pauses of up to 10 s. Click a row to listen to it.",
     "Azimuth": "Degrees counter-clockwise from the zero direction, seen from above.",
     "Elevation": "Degrees above the horizontal. Blank where the array or the mode cannot tell.",
-    "Confidence": "The chance that a source lies within 10° of this azimuth.",
+    "Confidence": "The chance that a source lies within 10° of this bearing.",
+    "Level": "The source's own level at the array, in dBFS.",
+    "Speech": "The chance that it is a voice. Only the multi mode can tell.",
 }
+FORMS = "{}", "{:.1f}°", "{:z.0f}°", "{:.2f}", "{:.0f} dB", "{:.2f}"
 
 
 class SourceTable(QTableWidget):
@@ -34,7 +38,7 @@ class SourceTable(QTableWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setFrameShape(self.Shape.NoFrame)
         self.setShowGrid(False)
-        self.setMinimumSize(330, 100)
+        self.setMinimumSize(430, 100)
         self.cellPressed.connect(lambda row, _column: self.picked.emit(self.sources[row]))
 
     def show_sources(self, sources: list[Source], empty_text: str) -> None:
@@ -43,10 +47,8 @@ class SourceTable(QTableWidget):
         self.sources, self._empty_text = sources, empty_text
         self.setRowCount(len(sources))
         for row, source in enumerate(sources):
-            elevation = "" if source.elevation is None else f"{round(source.elevation)}°"
-            for column, text in enumerate(
-                [str(source.id), f"{source.azimuth:.1f}°", elevation, f"{source.confidence:.2f}"]
-            ):
+            for column, (value, form) in enumerate(zip(msgspec.structs.astuple(source), FORMS, strict=True)):
+                text = "" if value is None else form.format(value)
                 if (item := self.item(row, column)) is None:
                     self.setItem(row, column, item := QTableWidgetItem())
                     item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)

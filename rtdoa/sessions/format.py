@@ -1,8 +1,9 @@
 """What a session folder holds. See docs/sessions.md. Anything but a new optional key needs a new version."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from rtdoa import storage
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report, Source
-from rtdoa.settings import Setup
+from rtdoa.settings import Setup, StoredSetup
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
 BATCH_BYTES = 1 << 18
 Line = TypeVar("Line")
@@ -31,7 +32,15 @@ class _Event(msgspec.Struct, tag_field="event", tag=str.lower):
     sample: Samples  # since the start, counting lost samples too
 
 
-class Change(_Event):
+class _StoredChange(_Event, tag="change"):
+    setup: StoredSetup
+
+    def __post_init__(self) -> None:
+        self.setup.setup()  # so that damage shows while the line is being read
+
+
+class Change(NamedTuple):
+    sample: int
     setup: Setup
 
 
@@ -65,6 +74,17 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     def report(self) -> Report:
         spectrum = np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
         return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out)
+
+
+def encode_line(line: Event | StoredReport) -> bytes:
+    stored = _StoredChange(line.sample, StoredSetup.of(line.setup)) if isinstance(line, Change) else line
+    return storage.encode(stored) + b"\n"
+
+
+def read_events(path: Path) -> list[Event]:
+    lines: Iterator[list[Any]] = read_lines(path, _StoredChange | Gap | Marker | End)  # type: ignore[arg-type]
+    events = chain.from_iterable(lines)
+    return [Change(each.sample, each.setup.setup()) if isinstance(each, _StoredChange) else each for each in events]
 
 
 def read_lines(path: Path, kind: type[Line]) -> Iterator[list[Line]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ from rtdoa.audio.files import AudioFile
 from rtdoa.audio.pcm import Pcm
 from rtdoa.audio.pipe import open_audio
 from rtdoa.errors import RtdoaError
+from rtdoa.estimators.models import open_model
 from rtdoa.health.findings import CHECK_LAYOUT, SILENT
 from rtdoa.localizer import Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
-from rtdoa.sessions.format import Change, End, Event, Gap, Header, Marker, StoredReport
+from rtdoa.sessions.format import Change, End, Gap, Header, Marker, StoredReport
 from rtdoa.settings import Setup
 
 Analysis = Callable[[Callable[[str], None]], Iterator[list[Report]]]  # as `Recording.analyse`
@@ -32,6 +33,7 @@ class Recording:
     markers: list[Marker] = field(default_factory=list)
     header: Header | None = None  # None for a plain file
     ending: str = ""  # why the recording ended, unless the user simply stopped it
+    lost_networks: tuple[str, ...] = ()  # why each that the session names cannot be used
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> "Recording":
@@ -48,7 +50,7 @@ class Recording:
         if not is_session(folder):
             raise RtdoaError(f"{folder} is not a session: it has no {format.HEADER}.")
         header = storage.load(folder / format.HEADER, Header, "session", format.FORMAT_VERSION)
-        events: list[Event] = list(chain.from_iterable(format.read_lines(folder / format.EVENTS, Event)))  # type: ignore[arg-type]
+        events = format.read_events(folder / format.EVENTS)
         changes = [event for event in events if isinstance(event, Change)]
         if not changes or changes[0].sample:
             raise RtdoaError(f"{folder / format.EVENTS} names no array. The audio beside it opens as a plain file.")
@@ -62,9 +64,10 @@ class Recording:
         end = next((event for event in events if isinstance(event, End)), End(0, "it was cut off, or is still running"))
         short = audio.frames + sum(gap.lost for gap in gaps) < end.sample
         markers = [event for event in events if isinstance(event, Marker)]
-        return cls(
-            folder, audio, changes, gaps, markers, header, f"its {format.AUDIO} is truncated" if short else end.reason
-        )
+        ending = f"its {format.AUDIO} is truncated" if short else end.reason
+        lost = {model: why for model in {change.setup.model for change in changes} if (why := _unusable(model))}
+        changes = [Change(at, replace(setup, model=None) if setup.model in lost else setup) for at, setup in changes]
+        return cls(folder, audio, changes, gaps, markers, header, ending, tuple(lost.values()))
 
     @property
     def rate_hz(self) -> int:
@@ -86,7 +89,7 @@ class Recording:
         changes = [Change(change.sample, replace(change.setup, **settings)) for change in self.changes]
         for change in changes:
             change.setup.check_input(self.audio.channels, self.rate_hz)
-        return replace(self, changes=changes)
+        return replace(self, changes=changes, lost_networks=() if "model" in settings else self.lost_networks)
 
     def stored_reports(self) -> Iterator[list[StoredReport]]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)
@@ -116,6 +119,8 @@ class Recording:
 
     def analyse(self, tell: Callable[[str], None] = lambda remark: None) -> Iterator[list[Report]]:
         """Runs the audio through a `Localizer`, changing its set-up where the recording did. Tells each fault once."""
+        for why in self.lost_networks:
+            tell(f"The shipped network stands in for the session's own. {why}")
         localizer, told, silent = Localizer(self.changes[0].setup, self.rate_hz), {""}, True
         for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
             localizer.configure(change.setup)
@@ -135,6 +140,15 @@ class Recording:
             self.audio.check_whole()
         if silent:  # a stretch of zeros in a recording is only an edit
             tell(str(SILENT))
+
+
+def _unusable(model: str | None) -> str | None:
+    try:
+        if model:
+            open_model(Path(model), "live")
+    except RtdoaError as error:
+        return str(error)
+    return None
 
 
 def is_session(path: Path) -> bool:

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from rtdoa.arrays import layouts
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.simulate import sounds
-from rtdoa.simulate.room import Room
-from rtdoa.simulate.scene import Emitter, Faults, render
+from rtdoa.simulate.scene import Emitter, Faults, render, staged
 
 DEVICE_NAME = "Demo room (simulated)"
 RATE_HZ, LOOP_S = 16_000, 24
@@ -70,7 +69,8 @@ class DemoScene:
 
     def _heard(self, emitters: list[Emitter], turn_deg: float) -> np.ndarray:
         turned = replace(self.array, turn_deg=self.array.turn_deg + turn_deg)
-        heard = render(turned, emitters, room=Room(0.35), snr_db=25, faults=self._faults)
+        emitters, room = staged(turned, emitters, 0.35)
+        heard = render(turned, emitters, room=room, snr_db=25, faults=self._faults)
         audio = np.zeros((len(heard), self.channels), np.float32)
         audio[:, self.array.channels] = heard
         return audio

@@ -11,6 +11,7 @@ from rtdoa.dsp.angles import unit_vectors
 from rtdoa.simulate.room import Place, Room, diffuse_field, early_response, lead_s
 from rtdoa.simulate.sounds import shaped
 
+CLEAR_APERTURES = 4.0  # from an array's centre, where a wave is nearly plane
 WAYPOINT_S, REFLECTIONS_WHILE_MOVING = 0.128, 14
 
 
@@ -100,6 +101,14 @@ def sounding_rms(audio: np.ndarray) -> float:
     usable = audio.shape[-1] // 512 * 512
     power = np.square(audio[..., :usable]).reshape(-1, usable // 512, 512).mean(axis=(0, 2))
     return float(np.sqrt(power[power >= 0.01 * power.max()].mean())) or 1.0
+
+
+def staged(array: MicArray, emitters: list[Emitter], rt60_s: float) -> tuple[list[Emitter], Room | None]:
+    """The emitters well clear of the array, in a room that has grown with it. No RT60 means no room."""
+    scale, room = max(1.0, CLEAR_APERTURES * array.aperture_m / Emitter.distance_m), Room(rt60_s)
+    (x, y, z), (at_x, at_y, at_z) = (np.multiply(scale, sizes_m).tolist() for sizes_m in (room.size_m, room.array_at_m))
+    room = replace(room, size_m=(x, y, z), array_at_m=(at_x, at_y, at_z))
+    return [replace(emitter, distance_m=scale * emitter.distance_m) for emitter in emitters], room if rt60_s else None
 
 
 def render(
