@@ -86,7 +86,9 @@ def _emitter(spec: str, samples: int, rate_hz: int, rng: np.random.Generator) ->
     if name in ("tone", "beeps"):
         frequency_hz = float(found[2] or 1500)
         if not 20 <= frequency_hz < NYQUIST_SHARE * rate_hz:
-            raise RtdoaError(f"At this rate a tone can be 20 to {NYQUIST_SHARE * rate_hz:.0f} Hz, not {frequency_hz:.0f}.")
+            raise RtdoaError(
+                f"At this rate a tone can be 20 to {NYQUIST_SHARE * rate_hz:.0f} Hz, not {frequency_hz:.0f}."
+            )
         signal = (sounds.tone if name == "tone" else sounds.beeps)(samples, rate_hz, rng, frequency_hz)
         signal[: round(TONE_STARTS_S * rate_hz) * (name == "tone")] = 0
     else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.frames import step_samples
+from rtdoa.dsp.odds import sigmoid
 from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, decibels, estimates
 from rtdoa.estimators.models import open_model, shipped
 from rtdoa.estimators.peaks import find_peaks
@@ -20,7 +21,7 @@ class MultiEstimator:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band, model: Path | None = None) -> None:
         self.step, self._grid = step_samples(rate_hz), grid
         self._session, facts = open_model(model or shipped("live.onnx"), "live")
-        self._masses, self._confidences = np.array(facts["masses"]), np.array(facts["confidences"])
+        self._weights, self._bias = np.array(facts["weights"]), facts["bias"]
         self._extractor, self._places = Extractor(grid, rate_hz, band_hz), grid.points / np.float32(grid.spacing)
         self._tones = SteadyTones(grid, self._extractor.bands, rate_hz)
         self.restart()
@@ -38,8 +39,8 @@ class MultiEstimator:
         inputs = {name: values[:, None] for name, values in by_step.items()}
         inputs |= {"setting": self._extractor.setting[None], "state": self._state}
         outputs, self._state = self._session.run(None, inputs)
-        peaks, probabilities = find_peaks(outputs[:, 0], places, grid.spacing, grid.coverage.dimensions < 3)
-        confidences = np.interp(peaks.masses, self._masses, self._confidences)
+        peaks = find_peaks(outputs[:, 0], places, grid.spacing, grid.coverage.dimensions < 3)
+        confidences = np.minimum(sigmoid(peaks.evidence @ self._weights + self._bias), 0.99)
         columns = peaks.steps, grid.spacing * peaks.places, confidences, decibels(power[peaks.steps] * peaks.shares)
         detections: list[list[Detection]] = [[] for _ in power]
         for step, point, confidence, level_db, speech in zip(
@@ -48,4 +49,4 @@ class MultiEstimator:
             if confidence > CANDIDATE_CONFIDENCE:
                 detections[step].append(Detection(tuple(point), confidence, level_db, speech))
         self._tones.hold(audio, frames, detections)
-        return estimates(grid, detections, grid.maps(votes.cells, probabilities))
+        return estimates(grid, detections, grid.maps(votes.cells, peaks.probabilities))

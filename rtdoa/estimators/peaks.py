@@ -5,76 +5,126 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdoa.dsp.compiled import kernel
-from rtdoa.dsp.odds import sigmoid
 
 f4 = np.float32
 PROBABILITY, OUTWARDS, SPEECH, SHARE = range(4)  # the network's outputs. All but the second are logits
 STRETCH = 0.1  # of a point, for each unit outwards: echoes from above and below draw a line's or a plane's inwards
 LEAST_PEAK = 0.015
-APART, REACH = 1.35, 1.9  # a peak tops the cells within the first, and gathers those within the second
-LEAST_APART_RAD, LEAST_REACH_RAD = 0.12, 0.15  # for a fine grid
+# A peak tops the cells within the first distance, and gathers those within the second. Two within the third are one
+# source, if together they hold no more than one does.
+REACHES, LEAST_REACHES_RAD, ONE_SOURCE = np.array([1.35, 1.9, 2.8]), np.array([0.12, 0.15, 0.3]), 1.35
+_STEP, _MASS, _X, _Y, _Z, _SQUARE, _SPEECH, _SHARE = range(8)
 
 
 class Peaks(NamedTuple):
     steps: np.ndarray  # (N,), in order
     places: np.ndarray  # (N, 3)
-    masses: np.ndarray  # the probability that it gathered
+    evidence: np.ndarray  # (N, 3), of which the confidence is a logistic function: by its mass, and by its spread
     speech: np.ndarray
     shares: np.ndarray  # of the power
+    probabilities: np.ndarray  # (T, K)
 
 
-def find_peaks(outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: bool) -> tuple[Peaks, np.ndarray]:
-    """From (T, K, 4) and (T, K, 3). Also each cell's probability."""
-    chances = sigmoid(outputs)
-    stretches = 1 + f4(STRETCH * has_rim) * outputs[..., OUTWARDS]
-    apart, reach = max(APART, LEAST_APART_RAD / spacing), max(REACH, LEAST_REACH_RAD / spacing)
-    rows = _gather(chances, places, stretches, f4(apart**2), f4(reach**2))
-    return Peaks(rows[:, 0].astype(int), rows[:, 1:4], rows[:, 4], rows[:, 5], rows[:, 6]), chances[..., PROBABILITY]
+def find_peaks(outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: bool) -> Peaks:
+    """From (T, K, 4) and (T, K, 3)."""
+    reaches = np.maximum(REACHES, LEAST_REACHES_RAD / spacing)
+    return Peaks(*_peaks(outputs, places, reaches**2, spacing, f4(STRETCH * has_rim)))
+
+
+@kernel
+def _peaks(
+    outputs: np.ndarray, places: np.ndarray, reaches2: np.ndarray, spacing: float, stretch: np.float32
+) -> tuple[np.ndarray, ...]:
+    steps, slots = places.shape[:2]
+    sums, masses, count = np.zeros((steps * slots, 8)), np.empty((steps, slots), f4), 0
+    for step in range(steps):
+        for k in range(slots):
+            masses[step, k] = _sigmoid(outputs[step, k, PROBABILITY])
+        found = _gather(outputs[step], masses[step], places[step], reaches2, stretch, sums[count:])
+        found = _merge(sums[count : count + found], reaches2[2])
+        for row in range(count, count + found):
+            sums[row, _STEP] = step
+        count += found
+    at, means, evidence = np.empty(count, np.int64), np.empty((count, 8)), np.empty((count, 3))
+    for row in range(count):
+        at[row], mass = sums[row, _STEP], sums[row, _MASS]
+        for column in range(8):
+            means[row, column] = sums[row, column] / mass
+        variance = means[row, _SQUARE] - means[row, _X] ** 2 - means[row, _Y] ** 2 - means[row, _Z] ** 2
+        evidence[row, 0], evidence[row, 1] = np.log(min(mass, 1.0)), -np.log(1.1 - min(mass, 1.0))
+        evidence[row, 2] = min(mass, 1.0) * spacing * np.sqrt(max(variance - 0.4, 0.0))  # a label's own is 0.4
+    return at, means[:, _X : _Z + 1], evidence, means[:, _SPEECH], means[:, _SHARE], masses
 
 
 @kernel
 def _gather(
-    chances: np.ndarray, places: np.ndarray, stretches: np.ndarray, apart2: np.float32, reach2: np.float32
-) -> np.ndarray:
-    """A row for each peak: its step, place, mass, speech and share. Each cell goes to the nearest peak."""
-    steps, slots = stretches.shape
-    rows, tops, count = np.zeros((steps * slots, 7), f4), np.empty(slots, np.int64), 0
-    for step in range(steps):
-        mass, at, found = chances[step, :, PROBABILITY], places[step], 0
-        for k in range(slots):
-            if mass[k] > LEAST_PEAK and _is_topmost(mass, at, k, apart2):
-                tops[found], rows[count + found, 0] = k, step
-                found += 1
-        for k in range(slots):
-            nearest, least = -1, reach2
-            for peak in range(found):
-                gap2 = _gap2(at, k, tops[peak])
-                if gap2 < least:
-                    nearest, least = peak, gap2
-            if nearest >= 0:
-                row = rows[count + nearest]
-                for axis in range(3):
-                    row[1 + axis] += mass[k] * stretches[step, k] * at[k, axis]
-                row[4] += mass[k]
-                row[5] += mass[k] * chances[step, k, SPEECH]
-                row[6] += mass[k] * chances[step, k, SHARE]
-        for peak in range(count, count + found):
-            for column in (1, 2, 3, 5, 6):
-                rows[peak, column] /= rows[peak, 4] + f4(1e-9)
-        count += found
-    return rows[:count]
+    outputs: np.ndarray,
+    masses: np.ndarray,
+    places: np.ndarray,
+    reaches2: np.ndarray,
+    stretch: np.float32,
+    sums: np.ndarray,
+) -> int:
+    """Adds each cell, weighted by its mass, to the row of the nearest peak. Gives the count of peaks."""
+    tops, found = np.empty(len(masses), np.int64), 0
+    for k in range(len(masses)):
+        if masses[k] > LEAST_PEAK and _is_topmost(masses, places, k, reaches2[0]):
+            tops[found] = k
+            found += 1
+    for k in range(len(masses)):
+        nearest, least = -1, reaches2[1]
+        for peak in range(found):
+            gap2 = _gap2(places, k, tops[peak])
+            if gap2 < least:
+                nearest, least = peak, gap2
+        if nearest >= 0:
+            row, mass, scale = sums[nearest], masses[k], 1 + stretch * outputs[k, OUTWARDS]
+            row[_MASS] += mass
+            for axis in range(3):
+                row[_X + axis] += mass * scale * places[k, axis]
+                row[_SQUARE] += mass * (scale * places[k, axis]) ** 2
+            row[_SPEECH] += mass * _sigmoid(outputs[k, SPEECH])
+            row[_SHARE] += mass * _sigmoid(outputs[k, SHARE])
+    return found
 
 
 @kernel
-def _is_topmost(mass: np.ndarray, places: np.ndarray, k: int, apart2: np.float32) -> bool:
-    for other in range(len(mass)):
-        higher = mass[other] > mass[k] or (mass[other] == mass[k] and other < k)
+def _merge(sums: np.ndarray, reach2: float) -> int:
+    """Joins the rows that are one source, nearest first. Gives how many are left; the rest are zero."""
+    count = len(sums)
+    while True:
+        first, second, least = -1, -1, reach2
+        for one in range(count):
+            for other in range(one):
+                gap2 = 0.0
+                for axis in range(_X, _Z + 1):
+                    gap2 += (sums[one, axis] / sums[one, _MASS] - sums[other, axis] / sums[other, _MASS]) ** 2
+                if gap2 < least and sums[one, _MASS] + sums[other, _MASS] < ONE_SOURCE:
+                    first, second, least = other, one, gap2
+        if first < 0:
+            return count
+        count -= 1
+        for column in range(sums.shape[1]):
+            sums[first, column] += sums[second, column]
+            sums[second, column] = sums[count, column]
+            sums[count, column] = 0
+
+
+@kernel
+def _is_topmost(masses: np.ndarray, places: np.ndarray, k: int, apart2: float) -> bool:
+    for other in range(len(masses)):
+        higher = masses[other] > masses[k] or (masses[other] == masses[k] and other < k)
         if higher and _gap2(places, k, other) < apart2:
             return False
     return True
 
 
 @kernel
-def _gap2(places: np.ndarray, one: int, other: int) -> np.float32:
+def _gap2(places: np.ndarray, one: int, other: int) -> float:
     x, y = places[one, 0] - places[other, 0], places[one, 1] - places[other, 1]
-    return x * x + y * y + (places[one, 2] - places[other, 2]) ** 2
+    return float(x * x + y * y + (places[one, 2] - places[other, 2]) ** 2)
+
+
+@kernel
+def _sigmoid(logit: np.float32) -> np.float32:
+    return f4(1) / (f4(1) + np.exp(min(-logit, f4(30))))

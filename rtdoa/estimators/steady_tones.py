@@ -19,6 +19,7 @@ from rtdoa.features.covariance import CovarianceFrames
 from rtdoa.report import Detection
 
 STEADY_STEPS, PAST_STEPS = 13, 16  # a tone outlasts any vowel, and its onset is looked for this far back
+PURE_STEPS, LEAST_PURITY, BESIDE_HZ = 9, 0.9, 40
 MASKED_STEPS = 16  # for which other sounds may cover it
 PROMINENCE, SIDE_BINS = 12, 4  # in power, over the bins this far to either side
 LEAST_SHARE, FILLING_SHARE = 0.003, 0.6  # of the strongest bin; of all the power
@@ -30,7 +31,7 @@ SURE = 0.5
 
 @dataclass
 class _Line:
-    tone: HeldTone
+    tone: HeldTone | None  # None for one that wavers, until it is tried again
     detection: Detection | None = None
     steps: int = 0
     masked_steps: int = 0
@@ -62,18 +63,24 @@ class SteadyTones:
             power = frames.bin_power[step]
             for at in np.flatnonzero(steady[step]).tolist():
                 if len(self._lines) < MAX_TONES and self._lines.keys().isdisjoint((at - 1, at, at + 1)):
-                    self._lines[at] = self._begin(power, at, audio.shape[1] - (step + 1) * self._step)
+                    self._begin(power, at, audio.shape[1] - (step + 1) * self._step)
             self._lines = {at: line for at, line in self._lines.items() if self._goes_on(line, at, frames, step)}
             detections[step] = self._joined(detections[step])
 
-    def _begin(self, power: np.ndarray, at: int, samples_ago: int) -> _Line:
+    def _begin(self, power: np.ndarray, at: int, samples_ago: int) -> None:
         offset = vertex_offsets(np.log(power[at - 1 : at + 2]), circular=False)[1]
         frequency_hz = float((self._bands.edges[0] + at + offset) * self._bands.stft.bin_hz)
         audio = np.concatenate(self._audio, axis=1)
         past = audio[:, : audio.shape[1] - samples_ago][:, -PAST_STEPS * self._step :]
-        return _Line(HeldTone(STEP_S, frequency_hz, find_onset(past, frequency_hz, self._rate_hz)))
+        tone = None
+        if _holds_its_pitch(past[:, -PURE_STEPS * self._step :], frequency_hz, self._rate_hz):
+            tone = HeldTone(STEP_S, frequency_hz, find_onset(past, frequency_hz, self._rate_hz))
+        self._lines[at] = _Line(tone)
 
     def _goes_on(self, line: _Line, at: int, frames: CovarianceFrames, step: int) -> bool:
+        line.steps += 1
+        if line.tone is None:
+            return line.steps < PURE_STEPS
         power, band = frames.bin_power[step], self._bands.edges.searchsorted(self._bands.edges[0] + at, "right") - 1
         prominent = power[at] > PROMINENCE / 2 * (power[at - SIDE_BINS] + power[at + SIDE_BINS])
         line.masked_steps = 0 if prominent else line.masked_steps + 1
@@ -81,13 +88,12 @@ class SteadyTones:
         line.tone.follow(own_power, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
         if line.tone.silent_s or line.masked_steps > MASKED_STEPS:
             return False
-        if line.steps % READ_EVERY_STEPS == 0 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
+        if line.steps % READ_EVERY_STEPS == 1 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)
             level_db = float(decibels(own_power / self._bands.gains[band]))
             line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
-        elif line.steps % READ_EVERY_STEPS == 0:
+        elif line.steps % READ_EVERY_STEPS == 1:
             line.detection = None
-        line.steps += 1
         return True
 
     def _read(self, phasors: np.ndarray, frequency_hz: float) -> Reading:
@@ -109,6 +115,13 @@ class SteadyTones:
                 known = any(d.audible or d.confidence > SURE for d in found)
             found = found if known else [*others, tone]
         return found
+
+
+def _holds_its_pitch(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> bool:
+    """Whether one line of a fine spectrum has nearly all the power near it. A voice wavers more than its width."""
+    power = np.square(np.abs(np.fft.rfft(audio[:4] * np.hanning(audio.shape[1])))).sum(axis=0)
+    near = power[np.abs(np.fft.rfftfreq(audio.shape[1], 1 / rate_hz) - frequency_hz) < BESIDE_HZ]
+    return bool(np.convolve(near, np.ones(3)).max() > LEAST_PURITY * near.sum())
 
 
 @kernel

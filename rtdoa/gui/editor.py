@@ -107,7 +107,12 @@ class ArrayEditor(QDialog):
         for box in (self.count, self.columns, self.rows, self.spacing, self.diameter, self.first_channel):
             box.valueChanged.connect(self._reshape)
         self.sound_speed.valueChanged.connect(self._reshape)
-        for changed in (self.shape.currentIndexChanged, self.body.currentIndexChanged, self.clockwise.toggled, self.centre.toggled):
+        for changed in (
+            self.shape.currentIndexChanged,
+            self.body.currentIndexChanged,
+            self.clockwise.toggled,
+            self.centre.toggled,
+        ):
             changed.connect(self._reshape)
         self.table.cellChanged.connect(self._typed)
 

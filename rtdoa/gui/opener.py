@@ -55,9 +55,7 @@ class Opener:
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
-        engine = LiveEngine(
-            Capture(chosen), self.setup(microphones.posed(pose), name)
-        )
+        engine = LiveEngine(Capture(chosen), self.setup(microphones.posed(pose), name))
         engine.start()
         self.preferences.device = name
         if array:

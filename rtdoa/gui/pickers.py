@@ -28,7 +28,9 @@ def array_choices(desk: Desk) -> dict[str, str]:
 
 
 def browse_array(parent: QWidget, desk: Desk) -> str:
-    path = QFileDialog.getOpenFileName(parent, "Array file", "", f"Array files (*.toml *.sofa *{' *'.join(FOREIGN)})")[0]
+    path = QFileDialog.getOpenFileName(parent, "Array file", "", f"Array files (*.toml *.sofa *{' *'.join(FOREIGN)})")[
+        0
+    ]
     if path and path not in desk.preferences.array_files:
         desk.preferences.array_files.append(path)
     return path

@@ -71,7 +71,9 @@ class PolarPlot(Dial):
     def _insets_px(self) -> list[tuple[Source, float]]:
         """Of sources at one azimuth, the higher stand further in, as they would on a dome seen from above."""
         rising = sorted(self.report.sources, key=lambda source: source.elevation or 0)
-        below = [sum(abs(wrap_deg(o.azimuth - s.azimuth)) < STACKED_DEG for o in rising[:at]) for at, s in enumerate(rising)]
+        below = [
+            sum(abs(wrap_deg(o.azimuth - s.azimuth)) < STACKED_DEG for o in rising[:at]) for at, s in enumerate(rising)
+        ]
         return [(source, 14 + STACK_PX * count) for source, count in zip(rising, below, strict=True)]
 
     def _paint_spectrum(self, painter: QPainter) -> None:

@@ -82,10 +82,12 @@ def beeps(samples: int, rate_hz: int, rng: np.random.Generator, frequency_hz: fl
     return _events(samples, rate_hz, 0.1, lambda: (gate * tone(len(gate), rate_hz, rng, frequency_hz), period_s))
 
 
-def chirps(samples: int, rate_hz: int, rng: np.random.Generator) -> np.ndarray:
+def chirps(
+    samples: int, rate_hz: int, rng: np.random.Generator, band_hz: tuple[float, float] | None = None
+) -> np.ndarray:
     """Sweeps within one band: slow or fast, apart or back to back."""
     low_hz = rng.uniform(200, 0.38 * min(rate_hz, 44_100))
-    ends_hz = [low_hz, low_hz + rng.uniform(600, 5000)]
+    ends_hz = np.array(band_hz or (low_hz, low_hz + rng.uniform(600, 5000)))
     length_s, pause_s = log_uniform(rng, 0.008, 0.8), rng.choice([0, rng.uniform(0, 0.9)])
     gate, mixed = _gate(length_s, length_s * rng.uniform(0.02, 0.4), length_s * 0.1, rate_hz), rng.random() < 0.5
 

@@ -1,39 +1,39 @@
-"""Turns the probability that a peak gathers into its chance of being right, from scenes that were not trained on."""
+"""Turns a peak's evidence into its chance of being right, from scenes that the network was not trained on."""
 
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
 from rtdoa.estimators.peaks import find_peaks
-from rtdoa.training.examples import ABSENT, DUE
+from rtdoa.training.examples import ABSENT, ALLOWED, DUE
 from rtdoa.training.live import LiveTask
 
 RIGHT = np.deg2rad(10.0)  # between points
-MASSES = np.linspace(0, 1.2, 61)
 
 
 def fit_confidence(task: LiveTask, examples: np.ndarray) -> dict[str, object]:
-    """The table from mass to confidence, and the error (100 x (1 - F1)) at a confidence of one half."""
-    masses, right, hit = (np.concatenate(column) for column in zip(*(_peaks(task, e) for e in examples), strict=True))
-
-    def logit(mass: np.ndarray) -> np.ndarray:
-        return np.log((mass + 1e-3) / (1.1 - np.minimum(mass, 1)))[:, None]
-
+    """The logistic function's terms, and the error (100 x (1 - F1)) at a confidence of one half."""
+    evidence, states = (np.concatenate(column) for column in zip(*(_peaks(task, e) for e in examples), strict=True))
     # Two classes are needed, and an untrained network may have no right peak.
-    model = LogisticRegression().fit(logit(np.r_[masses, 0, 1]), np.r_[right, False, True])
-    confidences = np.minimum(model.predict_proba(logit(MASSES))[:, 1], 0.99)
-    reported = np.interp(masses, MASSES, confidences) >= 0.5
-    hits, ghosts, due = (reported & hit).sum(), (reported & ~right).sum(), (examples["states"] == DUE).sum()
-    error = 100 * (1 - 2 * hits / (hits + ghosts + due))
-    return {"masses": MASSES.round(3).tolist(), "confidences": confidences.round(5).tolist(), "error": round(error, 2)}
+    evidence = np.r_[evidence[states != ALLOWED], [[-4, 0, 0], [0, 2, 0]]]
+    right = np.r_[states[states != ALLOWED] == DUE, False, True]
+    model = LogisticRegression(C=100).fit(evidence, right)
+    reported, due = model.predict(evidence), (examples["states"] == DUE).sum()
+    hits, ghosts = (reported & right).sum(), (reported & ~right).sum()
+    error = round(float(100 * (1 - 2 * hits / (hits + ghosts + due))), 2)
+    return {"weights": model.coef_[0].round(4).tolist(), "bias": round(float(model.intercept_[0]), 4), "error": error}
 
 
-def _peaks(task: LiveTask, example: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each peak's mass, whether a source is there, and whether that source is due."""
+def _peaks(task: LiveTask, example: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each peak's evidence, and the state of the source that it found. Only a source's strongest peak finds it."""
     with torch.no_grad():
         outputs = task.network(*task.inputs(np.array([example])))[0][:, 0].cpu().numpy()
     places, spacing = example["places"].astype(np.float32), float(example["spacing"])
-    peaks = find_peaks(outputs, places, spacing, example["dimensions"] < 3)[0]
+    peaks = find_peaks(outputs, places, spacing, example["dimensions"] < 3)
     near = spacing * np.linalg.norm(example["truths"][peaks.steps] - peaks.places[:, None], axis=2) <= RIGHT
-    states = example["states"][peaks.steps] * near
-    return peaks.masses, (states != ABSENT).any(axis=1), (states == DUE).any(axis=1)
+    unfound, states = example["states"].copy(), np.zeros(len(near), int)
+    for peak in np.argsort(-peaks.evidence[:, 0], kind="stable"):
+        candidates = unfound[peaks.steps[peak]] * near[peak]
+        if (state := candidates.max()) != ABSENT:
+            states[peak], unfound[peaks.steps[peak], candidates.argmax()] = state, ABSENT
+    return peaks.evidence, states

@@ -17,7 +17,7 @@ from rtdoa.simulate.sounds import log_uniform
 from rtdoa.training import nuisances
 from rtdoa.training.corpus import Corpus, Files
 from rtdoa.training.random_arrays import Device, random_array, random_device
-from rtdoa.training.world import MAX_SOURCES, STEADY_KINDS, Cast, Sound, random_place
+from rtdoa.training.world import MAX_SOURCES, RATES_HZ, STEADY_KINDS, Cast, Sound, Theme, random_place
 
 STEPS, RUN_UP_STEPS = 80, 10  # the second are thrown away, so that a scene can open on a sound that is already ringing
 SCENES_PER_ARRAY, ARRAYS_PER_SHARD = 4, 100
@@ -46,13 +46,13 @@ def example_type(bands: int) -> np.dtype:
     )
 
 
-def write_shard(path: Path, seed: list[int], arrays: int, rate_hz: int, voices: Files, others: Files) -> None:
-    rng = np.random.default_rng(seed)
+def write_shard(path: Path, seed: list[int], arrays: int, theme: Theme, voices: Files, others: Files) -> None:
+    rng, rate_hz = np.random.default_rng(seed), RATES_HZ[theme]
     corpus = Corpus(voices, others, 2 + arrays // 2, rate_hz, rng)
     widest = len(Bands(MicArray.from_positions([[0, 0], [0.1, 0]]), rate_hz))
     examples = np.zeros((arrays, SCENES_PER_ARRAY), example_type(widest))
     for group in examples:
-        studio = Studio(corpus, rate_hz, rng)
+        studio = Studio(corpus, theme, rng)
         for example in group:
             studio.record(example)
     with path.with_suffix(".part").open("wb") as file:
@@ -63,7 +63,8 @@ def write_shard(path: Path, seed: list[int], arrays: int, rate_hz: int, voices: 
 class Studio:
     """Records random scenes with one random array."""
 
-    def __init__(self, corpus: Corpus, rate_hz: int, rng: np.random.Generator) -> None:
+    def __init__(self, corpus: Corpus, theme: Theme, rng: np.random.Generator) -> None:
+        rate_hz = RATES_HZ[theme]
         self.rate_hz, self.rng, self.step = rate_hz, rng, step_samples(rate_hz)
         self.samples = (RUN_UP_STEPS + STEPS) * self.step
         while True:
@@ -79,7 +80,7 @@ class Studio:
                 rate_hz == 16_000 or (len(self.array) <= 8 and self.array.aperture_m < 0.5)
             ):
                 break
-        self.cast = Cast(self.array, corpus, self.samples, rate_hz, rng)
+        self.cast = Cast(self.array, corpus, self.samples, theme, rng)
 
     def record(self, example: np.ndarray) -> None:
         rng, place = self.rng, random_place(self.array, self.rng)

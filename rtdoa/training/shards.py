@@ -11,9 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from rtdoa.training.corpus import Files
 from rtdoa.training.examples import write_shard
+from rtdoa.training.world import Theme
 
 FIRST_SHARDS, STEPS_PER_SHARD = 3, 330  # a core simulates a shard in about the time that another takes for these steps
-TREBLE_EVERY = 9  # shards, of which one is at 48 kHz
+THEMES: dict[int, Theme] = {4: "treble", 7: "machines"}
+CYCLE = 9  # shards, among which those have a theme
 MOST_WORKERS = 16
 
 
@@ -27,8 +29,8 @@ class Shards:
         for index, path in enumerate(self._paths):
             if not path.exists():
                 own_seed = [seed, 1] if index == count else [seed, 0, index]
-                rate_hz = 48_000 if index < count and index % TREBLE_EVERY == TREBLE_EVERY // 2 else 16_000
-                self._jobs[index] = self._pool.submit(write_shard, path, own_seed, arrays, rate_hz, voices, others)
+                theme = THEMES.get(index % CYCLE, "anything") if index < count else "anything"
+                self._jobs[index] = self._pool.submit(write_shard, path, own_seed, arrays, theme, voices, others)
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,7 @@
 """The range of places and sources that the live network is trained on."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,8 @@ COUNTS = {0: 6, 1: 33, 2: 33, 3: 17, 4: 7, 5: 4}
 OTHER_KINDS = {"recorded": 36, "noise": 12, "motor": 12, "calls": 8, "bursts": 5, "claps": 7, "chirps": 8, "music": 3}
 OTHER_KINDS |= {"tone": 6, "beeps": 3}
 STEADY_KINDS = ("noise", "motor")
+Theme = Literal["anything", "treble", "machines"]  # what a shard has more of, as it is hard and would be rare
+RATES_HZ: dict[Theme, int] = {"anything": 16_000, "treble": 48_000, "machines": 16_000}
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,18 @@ def random_colour(
 class Cast:
     """Draws the sources of scenes for one array."""
 
-    def __init__(self, array: MicArray, corpus: Corpus, samples: int, rate_hz: int, rng: np.random.Generator) -> None:
-        self.array, self.corpus, self.samples, self.rate_hz, self.rng = array, corpus, samples, rate_hz, rng
+    def __init__(self, array: MicArray, corpus: Corpus, samples: int, theme: Theme, rng: np.random.Generator) -> None:
+        self.array, self.corpus, self.samples, self.theme, self.rng = array, corpus, samples, theme, rng
+        self.rate_hz = RATES_HZ[theme]
 
     def draw(self, place: Place) -> list[Sound]:
         rng = self.rng
+        if self.theme == "machines" and self.array.aperture_m < 0.3:
+            return self._among_machines(place)
         count = min(pick(rng, COUNTS), 2 if len(self.array) == 2 or self.array.aperture_m > 1.2 else MAX_SOURCES)
         speech_share = rng.choice([1.0, 0.5, 0.15], p=[0.4, 0.4, 0.2] if isinstance(place, Room) else [0.1, 0.3, 0.6])
-        speech_share *= 0.6 if self.rate_hz > 16_000 else 1
+        if self.theme == "treble" and count and rng.random() < 0.45:
+            return [self._in_the_treble(place) for _ in range(min(count, rng.integers(1, 3)))]
         kinds = ["speech" if rng.random() < speech_share else pick(rng, OTHER_KINDS) for _ in range(count)]
         if count > 1 and speech_share == 0.5:
             kinds[:2] = "speech", pick(rng, OTHER_KINDS)
@@ -98,18 +105,43 @@ class Cast:
                 emitters[1] = replace(emitters[1], level_db=rng.uniform(-18, 12))
         return list(map(Sound, emitters, kinds))
 
-    def _signal(self, kind: str) -> np.ndarray:
+    def _among_machines(self, place: Place) -> list[Sound]:
+        """Mostly a talker, and one or two other sounds that are about as loud, and often on the robot itself."""
+        rng, near = self.rng, self.rng.random() < 0.6
+        cast = [Sound(self._emitter(self._signal("speech"), "speech", place), "speech")] * (rng.random() < 0.85)
+        for _ in range(rng.integers(1, 3)):
+            kind = pick(rng, {"recorded": 5, "motor": 3, "noise": 2, "calls": 0.01 if near else 3})
+            emitter = replace(self._emitter(self._signal(kind), kind, place), level_db=rng.normal(-1, 4))
+            if near:
+                emitter = replace(emitter, azimuth_deg=rng.uniform(0, 360), elevation_deg=rng.uniform(-60, 10))
+                emitter = replace(emitter, distance_m=log_uniform(rng, 0.12, 0.4) + self.array.aperture_m / 2)
+            cast.append(Sound(emitter, kind))
+        return cast
+
+    def _in_the_treble(self, place: Place) -> Sound:
+        """A leak, an insect or a small bird."""
+        rng, kind = self.rng, pick(self.rng, {"noise": 3, "bursts": 1, "chirps": 4, "recorded": 1})
+        low_hz = rng.uniform(6000, 16_000)
+        high_hz, signal = min(low_hz + log_uniform(rng, 1000, 8000), 21_000), self._signal(kind, banded=False)
+        if kind == "chirps":
+            signal = sounds.chirps(self.samples, self.rate_hz, rng, (low_hz, high_hz))
+        signal = shaped(
+            signal, self.rate_hz, lambda f: np.clip(np.minimum(f / low_hz, high_hz / (f + 1)), 0.5, 1) ** 24
+        )
+        return Sound(self._emitter(signal, kind, place), kind)
+
+    def _signal(self, kind: str, *, banded: bool = True) -> np.ndarray:
         rng, samples, rate_hz = self.rng, self.samples, self.rate_hz
         if kind == "speech":
             dullness = rng.uniform(-0.3, 0.8)  # people, above all from behind or afar, have less treble than a studio's
             signal = shaped(self.corpus.speech(samples), rate_hz, lambda f: np.hypot(1, f / 600) ** -dullness)
             signal = random_colour(signal, rate_hz, 3.5, 0.01, rng)
         elif kind == "recorded":
-            signal = random_colour(self.corpus.recorded(samples), rate_hz, 4, 0.1, rng)
+            signal = random_colour(self.corpus.recorded(samples), rate_hz, 4, 0.1 * banded, rng)
         else:
             signal = sounds.SOUNDS[kind](samples, rate_hz, rng)
             if kind in (*STEADY_KINDS, "bursts"):
-                signal = random_colour(signal, rate_hz, 4, 0.3 if rate_hz == 16_000 else 0.6, rng)
+                signal = random_colour(signal, rate_hz, 4, 0.3 * banded, rng)
         duration_s, time_s = samples / rate_hz, np.arange(samples, dtype=np.float32) / rate_hz
         gate, ramp_s = np.ones(samples, np.float32), log_uniform(rng, 1e-4, 0.02)
         ramp_s = rng.uniform(0.05, 1.0) if rng.random() < 0.15 else ramp_s
