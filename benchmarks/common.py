@@ -33,7 +33,7 @@ def line(count, spacing_m):
 def busy_scene(array, rate_hz, talkers=3):
     rng = np.random.default_rng(len(array))
     emitters = [Emitter(sounds.speech(SCENE_S * rate_hz, rate_hz, rng), 20 + 95 * k) for k in range(talkers)]
-    return render(array.room_positions, emitters, rate_hz=rate_hz, room=Room())
+    return render(array, emitters, rate_hz=rate_hz, room=Room())
 
 
 def print_table(title, headings, rows):

@@ -1,4 +1,4 @@
-"""The SVR paper's tables at 2 kHz, 8 cm and 48 kHz, with our chain and the maximum-likelihood limit beside them."""
+"""The SVR paper's tables at 2 kHz, 8 cm and 48 kHz, with the product and the maximum-likelihood limit beside them."""
 
 import argparse
 import time
@@ -12,12 +12,9 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import SVR
 
 from benchmarks.common import IMAGES, line, print_table
-from rtdoa import Localizer, Setup
-from rtdoa.arrays.directions import DirectionGrid
-from rtdoa.arrays.tone_model import ToneModel
+from rtdoa import Localizer, Setup, locate
 from rtdoa.dsp.angles import SOUND_SPEED_M_S
 from rtdoa.dsp.sinusoid import fit_sinusoids, ppmccs
-from rtdoa.estimators.tone import ToneReader
 
 RATE_HZ, TONE_HZ, SPACING_M, SAMPLES = 48_000, 2000, 0.08, 1200
 ARRAY, BAND_HZ, SNRS_DB = line(4, SPACING_M), (200, 7800), (22, 18, 14, 10)
@@ -91,24 +88,28 @@ class PaperChains:
         }
 
 
-def ours(reader, fit):
-    """Every frame counts: one that the chain declined would make the figure NaN."""
-    return 90 - np.array([reading.azimuth_deg for reading in reader.read(fit.phasors, fit.frequency_hz)], float)
+def ours(angle_deg, snr_db, rng, ramp_s=None):
+    """Each report's angle from `rtdoa.locate`, for a tone of 0.5 s. With a ramp, it is switched on after 0.1 s."""
+    leads_s = SPACING_M / SOUND_SPEED_M_S * np.sin(np.deg2rad(angle_deg)) * np.arange(4)
+    time_s = np.arange(round(RATE_HZ * (0.5 if ramp_s is None else 0.6)))[:, None] / RATE_HZ + leads_s
+    gate = 1 if ramp_s is None else np.clip((time_s - 0.1 - rng.uniform(0, 0.025)) / (ramp_s + 1e-9), 0, 1)
+    audio = gate * np.sin(2 * np.pi * TONE_HZ * time_s + rng.uniform(0, 2 * np.pi))
+    audio += np.sqrt(0.5 / 10 ** (snr_db / 10)) * rng.standard_normal(audio.shape)
+    found = [90 - source.azimuth for report in locate(audio, RATE_HZ, ARRAY, mode="tone") for source in report.sources]
+    return np.array(found or [np.nan])  # a tone that got no bearing would make the figure NaN
 
 
 def accuracy(frames_each, rng):
-    paper, model, curves = PaperChains(rng), ToneModel.train(ARRAY), {}
-    reader = ToneReader(DirectionGrid(ARRAY), model)
-    uncorrected = ToneReader(DirectionGrid(ARRAY), ToneModel(model.svr, np.array([[1.0, 0], [1, 0]]), 0.0))
+    paper, curves = PaperChains(rng), {}
     for snr_db in SNRS_DB:
         for angle_deg in range(91):
-            frames, mirrored = (frames_at(sign * angle_deg, snr_db, frames_each, rng) for sign in (1, -1))
-            fit = fit_sinusoids(frames, RATE_HZ, BAND_HZ)
-            found = paper.predict(frames, fit) | {
-                ("Ours, without the end-fire stage", "fit"): ours(uncorrected, fit),
-                ("Ours", "fit"): ours(reader, fit),
-                ("Ours, the other side of broadside", "fit"): -ours(reader, fit_sinusoids(mirrored, RATE_HZ, BAND_HZ)),
-                ("Maximum likelihood", "raw"): maximum_likelihood(frames),
+            frames = frames_at(angle_deg, snr_db, frames_each, rng)
+            found = paper.predict(frames, fit_sinusoids(frames, RATE_HZ, BAND_HZ)) | {
+                ("Maximum likelihood, on one frame", "raw"): maximum_likelihood(frames),
+                ("Ours, always on", "fit"): ours(angle_deg, snr_db, rng),
+                ("Ours, switched on", "fit"): ours(angle_deg, snr_db, rng, 0.0),
+                ("Ours, switched on over 10 ms", "fit"): ours(angle_deg, snr_db, rng, 0.01),
+                ("Ours, switched on, the other side of broadside", "fit"): -ours(-angle_deg, snr_db, rng, 0.0),
             }
             for key, estimates in found.items():
                 curves.setdefault(key, {}).setdefault(snr_db, []).append(np.sqrt(np.mean((estimates - angle_deg) ** 2)))
@@ -126,7 +127,7 @@ def accuracy(frames_each, rng):
     figure = Figure((10, 3.6), layout="constrained")
     for axes, snr_db in zip(figure.subplots(1, 2, sharey=True), (22, 10), strict=True):
         for key in curves:
-            if key[0].startswith(("The paper", "Maximum")) or key in [("Ours", "fit"), ("GCC", "raw")]:
+            if key[0].startswith(("The paper", "Maximum")) or key in [("Ours, switched on", "fit"), ("GCC", "raw")]:
                 axes.semilogy(np.maximum(curves[key][snr_db], 1e-3), label=key[0].split(" (")[0])
         axes.set(title=f"{snr_db} dB", xlabel="Angle from broadside (°)", ylabel="RMSAE (°)")
         axes.grid(alpha=0.3)

@@ -1,5 +1,6 @@
 """Samples in, reports out. No thread and no clock: live use, files, replay and tests all run this one object."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from rtdoa import storage
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.arrays.tone_model import ToneModel
+from rtdoa.dsp.angles import wrap_deg
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Estimator
 from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
@@ -18,12 +20,13 @@ from rtdoa.estimators.tone import ToneEstimator
 from rtdoa.health.monitor import Monitor
 from rtdoa.health.screen import screen
 from rtdoa.health.state import Health
-from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Report, Source
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Estimate, Report, Source, turned
 from rtdoa.settings import Setup, StoredSetup
 from rtdoa.tracking.tracker import Tracker
 
 BATCH_STEPS = 48  # enough to spread each call's overhead, and few enough to stay in the processor's cache
-EVEN_ODDS = 0.5
+STEERED_WITHIN_DEG = 0.5
+Heading = Callable[[float], float]  # from a time in the stream to the array's turn, counter-clockwise, in degrees
 
 
 class Localizer:
@@ -35,7 +38,8 @@ class Localizer:
     _unseen: np.ndarray  # by the monitor
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
-    def __init__(self, setup: Setup, rate_hz: int, position: int = 0) -> None:
+    def __init__(self, setup: Setup, rate_hz: int, position: int = 0, heading: Heading | None = None) -> None:
+        self.heading = heading
         self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
         self._lost = 0
@@ -51,7 +55,7 @@ class Localizer:
 
     def configure(self, setup: Setup) -> None:
         """Changes the set-up from the next sample on. A new choice of what to report disturbs nothing."""
-        old, new = (StoredSetup.of(replace(each, sensitivity=0, only=None)) for each in (self.setup, setup))
+        old, new = (StoredSetup.of(replace(each, sensitivity=0, only=None, ignore=())) for each in (self.setup, setup))
         if storage.encode(old) == storage.encode(new):
             self.setup = setup
         else:
@@ -103,6 +107,9 @@ class Localizer:
     def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
         self._estimator, self._coverage = _estimator(setup, grid, self.rate_hz), grid.coverage
+        self._estimator.push(np.zeros((len(grid.array), self._estimator.step), np.float32))  # loads its kernels now
+        self._estimator.restart()
+        self._steered_deg = 0.0
         self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
@@ -125,25 +132,38 @@ class Localizer:
         self.health = health
 
     def _report(self, audio: np.ndarray, first: int) -> list[Report]:
-        if not audio.size:
-            return []
-        step, threshold, health, reports = self._estimator.step, self.setup.threshold, self.health, []
-        if len(self._used) < len(audio):
-            audio = audio[self._used]
-        for estimate in self._estimator.push(0 * audio if health.helpless else audio):
-            first += step
-            time_s, spectrum = first / self.rate_hz, estimate.spectrum
-            detections = [] if health.helpless else estimate.detections
-            if self._coverage.dimensions < self._tracker.coverage.dimensions:
-                detections = list(map(self._of_whole_array, detections))
-            sources = self._tracker.update(time_s, detections, threshold)
-            if self.setup.only:
-                sources = [source for source in sources if (source.speech or 0) >= EVEN_ODDS]
-            if health.doubtful:
-                sources, spectrum = list(map(_doubted, sources)), DOUBTFUL_CONFIDENCE * spectrum
-            gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
-            reports.append(Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out, None, estimate.map))
+        step, reports = self._estimator.step, []
+        audio = audio[self._used] if len(self._used) < len(audio) else audio
+        audio = 0 * audio if self.health.helpless else audio
+        if self.heading is None:
+            estimates = self._estimator.push(audio) if audio.size else []
+            return [self._tracked(estimate, first + step * count) for count, estimate in enumerate(estimates, 1)]
+        for start in range(0, audio.shape[1], step):
+            # A step's frames reach back before it, so on average they were heard a third of the way in.
+            heading_deg = self.heading((first + start + step / 3) / self.rate_hz) % 360
+            if self._coverage.is_round and abs(wrap_deg(heading_deg - self._steered_deg)) > STEERED_WITHIN_DEG:
+                self._estimator.turn(heading_deg)
+                self._steered_deg = heading_deg
+            report = self._tracked(self._estimator.push(audio[:, start : start + step])[0], first + start + step)
+            reports.append(self._wanted(turned(report, heading_deg - self._steered_deg), round(heading_deg, 2)))
         return reports
+
+    def _tracked(self, estimate: Estimate, end: int) -> Report:
+        health, spectrum, time_s = self.health, estimate.spectrum, end / self.rate_hz
+        detections = [] if health.helpless else estimate.detections
+        if self._coverage.dimensions < self._tracker.coverage.dimensions:
+            detections = list(map(self._of_whole_array, detections))
+        sources = self._tracker.update(time_s, detections, self.setup.threshold)
+        if health.doubtful:
+            sources, spectrum = list(map(_doubted, sources)), DOUBTFUL_CONFIDENCE * spectrum
+        gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
+        report = Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out, None, estimate.map)
+        return self._wanted(report, None) if self.heading is None and (self.setup.only or self.setup.ignore) else report
+
+    def _wanted(self, report: Report, heading_deg: float | None) -> Report:
+        wanted = [source for source in report.sources if self.setup.wants(source, heading_deg or 0.0)]
+        unwanted = [source for source in report.sources if source not in wanted]
+        return replace(report, sources=wanted, heading=heading_deg, unwanted=unwanted)
 
     def _of_whole_array(self, detection: Detection) -> Detection:
         """The tracks outlive any loss of microphones, though the rest may sense less of a direction."""
@@ -172,5 +192,5 @@ def _tone_model(setup: Setup, working: MicArray) -> ToneModel | None:
     if len(working) < len(setup.array):
         return None
     made = setup.calibration
-    fits = made and np.allclose(*(replace(array, turn_deg=0).rotation for array in (made.array, working)))
+    fits = made and made.array.pose._replace(turn_deg=0) == working.pose._replace(turn_deg=0)
     return made.tone if made and fits else ToneModel.cached(working)

@@ -1,6 +1,6 @@
 """What estimators hand to the tracker, and what the localizer hands to everyone else."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import msgspec
@@ -38,6 +38,8 @@ class Report:
     """The sources at `time`, the end of the newest sample used, in seconds. `gap` seconds were lost just before.
 
     `left_out` are the channels of microphones found to be bad. Live, `wall_time` is `time` in seconds since 1970.
+    Where the array's `heading` is given, bearings are in the fixed frame. `unwanted` are the sources that were heard
+    but are not to be reported, which a beamformer must still know of.
     """
 
     time: float
@@ -49,6 +51,19 @@ class Report:
     left_out: tuple[int, ...] = ()
     wall_time: float | None = field(default=None, compare=False)
     map: DirectionMap = field(default=NO_MAP, compare=False, repr=False)
+    heading: float | None = None
+    unwanted: list[Source] = field(default_factory=list, compare=False, repr=False)
+
+
+def turned(report: Report, turn_deg: float) -> Report:
+    """With every azimuth raised by this much. By minus its `heading`, it is in the array's own frame again."""
+    sources, unwanted = (
+        [msgspec.structs.replace(source, azimuth=round((source.azimuth + turn_deg) % 360, 2) % 360) for source in some]
+        for some in (report.sources, report.unwanted)
+    )
+    spectrum = np.interp(SPECTRUM_AZIMUTHS_DEG - turn_deg, SPECTRUM_AZIMUTHS_DEG, report.spectrum, period=360)
+    cells = report.map._replace(azimuths_deg=(report.map.azimuths_deg + turn_deg) % 360)
+    return replace(report, sources=sources, spectrum=spectrum, map=cells, unwanted=unwanted)
 
 
 @dataclass(slots=True)

@@ -12,6 +12,8 @@ from rtdoa.arrays.stored import StoredArray
 from rtdoa.arrays.tone_model import tone_band_hz
 from rtdoa.errors import RtdoaError
 from rtdoa.features.bands import Bands
+from rtdoa.report import Source
+from rtdoa.sectors import Sector
 
 Mode = Literal["multi", "tone", "srp", "music"]
 Only = Literal["speech"]
@@ -30,6 +32,7 @@ class Setup:
     calibration: Calibration | None = None
     model: str | None = None  # the path of a network from `rtdoa train`, in place of the shipped one
     only: Only | None = None  # reports nothing else
+    ignore: tuple[Sector, ...] = ()  # or their texts, such as "100-140"
 
     def __post_init__(self) -> None:
         if not isinstance(self.array, MicArray):
@@ -46,6 +49,8 @@ class Setup:
             if np.shape(self.band_hz) != (2,):
                 raise RtdoaError(f"A band is (low, high) in Hz, not {self.band_hz!r}.")
             object.__setattr__(self, "band_hz", tuple(map(float, self.band_hz)))
+        sectors = [self.ignore] if isinstance(self.ignore, str) else self.ignore
+        object.__setattr__(self, "ignore", tuple(map(Sector.of, sectors)))
         object.__setattr__(self, "sensitivity", float(self.sensitivity))
         if self.calibration is not None:
             self.calibration.check(self.array)
@@ -53,6 +58,12 @@ class Setup:
     @property
     def threshold(self) -> float:
         return min(max(1 - self.sensitivity, 0.05), 0.95)
+
+    def wants(self, source: Source, heading_deg: float) -> bool:
+        """An ignored sector turns with the array, as a robot's own fan does."""
+        if self.only and (source.speech or 0) < 0.5:
+            return False
+        return not any(sector.holds(source.azimuth - heading_deg, source.elevation) for sector in self.ignore)
 
     @property
     def steered_array(self) -> MicArray:
@@ -84,13 +95,15 @@ class StoredSetup(msgspec.Struct):
     calibration: StoredCalibration | None
     model: str | None
     only: Only | None = None
+    ignore: tuple[Sector, ...] = ()
 
     @classmethod
     def of(cls, setup: Setup) -> "StoredSetup":
-        calibration = setup.calibration and StoredCalibration.of(setup.calibration)
+        calibration = StoredCalibration.of(setup.calibration) if setup.calibration else None
         choices = setup.mode, setup.sensitivity, setup.band_hz
-        return cls(StoredArray.of(setup.array), *choices, calibration, setup.model, setup.only)
+        return cls(StoredArray.of(setup.array), *choices, calibration, setup.model, setup.only, setup.ignore)
 
     def setup(self) -> Setup:
-        calibration = self.calibration and self.calibration.calibration()
-        return Setup(self.array.array(), self.mode, self.sensitivity, self.band_hz, calibration, self.model, self.only)
+        calibration = self.calibration.calibration() if self.calibration else None
+        choices = self.mode, self.sensitivity, self.band_hz
+        return Setup(self.array.array(), *choices, calibration, self.model, self.only, self.ignore)

@@ -9,7 +9,7 @@ import pytest
 
 from rtdoa import MicArray, Setup, load_array, locate
 from rtdoa.arrays import layouts
-from rtdoa.dsp.angles import wrap_deg
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.sessions.format import StoredReport
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.simulate import sounds
@@ -34,7 +34,7 @@ def sound(kind, seconds=2.0, rate_hz=RATE_HZ, seed=0, on=None, **options):
 
 def scene(array, *emitters, rate_hz=RATE_HZ, room=ROOM, **options):
     """On the array's own channels."""
-    heard = render(array.room_positions, list(emitters), rate_hz=rate_hz, room=room, **options)
+    heard = render(array, list(emitters), rate_hz=rate_hz, room=room, **options)
     audio = np.zeros((len(heard), max(array.channels) + 1), np.float32)
     audio[:, array.channels] = heard
     return audio
@@ -64,12 +64,33 @@ def share_right(reports, azimuths_deg, tolerance_deg=6):
     return np.mean([right(report) for report in reports])
 
 
-def assert_same(first, second, tolerance_deg=0.05):
-    assert [(r.time, r.gap, [s.id for s in r.sources]) for r in first] == [
-        (r.time, r.gap, [s.id for s in r.sources]) for r in second
+def share_right_on_sphere(reports, angles_deg, tolerance_deg=6):
+    """The same for pairs of azimuth and elevation."""
+    truths = unit_vectors(*np.transpose(angles_deg))
+
+    def right(report):
+        found = unit_vectors([s.azimuth for s in report.sources], [s.elevation for s in report.sources])
+        return len(found) == len(truths) and ((truths @ found.T).max(axis=1) > np.cos(np.deg2rad(tolerance_deg))).all()
+
+    return np.mean([right(report) for report in reports])
+
+
+def assert_same(first, second, tolerance_deg=0.05, gain_db=0.0):
+    """`first` may be louder by `gain_db`."""
+    assert [(r.time, r.gap, r.left_out, [s.id for s in r.sources]) for r in first] == [
+        (r.time, r.gap, r.left_out, [s.id for s in r.sources]) for r in second
     ]
-    azimuths = [[s.azimuth for r in reports for s in r.sources] for reports in (first, second)]
-    assert azimuths[0] == pytest.approx(azimuths[1], abs=tolerance_deg)
+    for one, other in zip(first, second, strict=True):
+        np.testing.assert_allclose(one.spectrum, other.spectrum, atol=0.02 + tolerance_deg / 5)
+        for a, b in zip(one.sources, other.sources, strict=True):
+            assert abs(wrap_deg(a.azimuth - b.azimuth)) <= tolerance_deg
+            # Near a plane's horizon, elevation changes fast with the cosine that is measured.
+            assert unit_vectors(0, a.elevation or 0)[0] == pytest.approx(
+                unit_vectors(0, b.elevation or 0)[0], abs=0.003
+            )
+            assert np.sign(a.elevation or 0) * np.sign(b.elevation or 0) >= 0
+            assert (a.confidence, a.speech) == pytest.approx((b.confidence, b.speech), abs=0.021)
+            assert a.level - gain_db == pytest.approx(b.level, abs=0.21)
 
 
 def run(*arguments, **options):

@@ -90,7 +90,7 @@ def test_sixteen_shuffled_channels_are_put_in_order():
 
 
 @pytest.mark.parametrize("array", [USB, LINE])
-@pytest.mark.parametrize("error", [0.1, 0.5, 2, 10])
+@pytest.mark.parametrize("error", [0.1, 0.5, 2, 10, 40])
 def test_a_wrong_scale_is_measured(array, error):
     (finding,) = diagnose(talker(array, 70, 4), RATE_HZ, replace(array, positions=error * array.positions)).findings
     assert float(re.search(r"about (\S+) times", finding.cause)[1]) * error == pytest.approx(1, abs=0.3)

@@ -15,6 +15,7 @@ from rtdoa.arrays.catalogue import presets
 from rtdoa.dsp.angles import rotation_about_z
 from rtdoa.outputs.lines import JsonWriter
 from rtdoa.settings import MODES
+from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter
 from tests.helpers import LINE, RATE_HZ, RING, SOLID, assert_same, between, lines, scene, share_right, sound, talker
 
@@ -75,7 +76,8 @@ def test_rotating_the_array_rotates_the_bearing(mode, array, turn_deg):
 @settings(max_examples=3)
 @given(gain_db=st.floats(-100, 100))
 def test_any_gain_gives_the_same_reports(mode, gain_db):
-    assert_same(*(locate(heard(mode) * gain, RATE_HZ, RING, mode=mode) for gain in (10 ** (gain_db / 20), 1)))
+    louder, plain = (locate(heard(mode) * gain, RATE_HZ, RING, mode=mode) for gain in (10 ** (gain_db / 20), 1))
+    assert_same(louder, plain, gain_db=gain_db)
 
 
 @every_mode
@@ -88,7 +90,7 @@ def test_a_report_never_uses_later_audio(mode):
 def test_offset_and_format_change_nothing(mode):
     audio = heard(mode)
     plain = locate(audio, RATE_HZ, RING, mode=mode)
-    for changed in (audio + 0.3, (audio * 2**30).astype(np.int32)):
+    for changed in (audio + 0.3, (audio * 2.0**31).astype(np.int32)):
         assert_same(locate(changed, RATE_HZ, RING, mode=mode), plain)
 
 
@@ -145,7 +147,7 @@ def test_time_jumps_over_a_gap_and_the_id_is_kept():
     before = localizer.process(heard("multi")[:RATE_HZ])
     localizer.skip(3 * RATE_HZ)
     after = localizer.process(heard("multi")[RATE_HZ:])
-    assert (after[0].time, [r.gap for r in after[:2]]) == (pytest.approx(4.048), [3.0, 0.0])
+    assert (after[0].time, [r.gap for r in after[:2]]) == (pytest.approx(4.048), [3.04, 0.0])  # 0.04 s were pending
     assert after[-1].sources[0].id == before[-1].sources[0].id
 
 
@@ -181,3 +183,25 @@ def test_two_working_microphones_or_one_copied_signal_give_no_bearing():
 def test_bad_input_names_its_cause(audio, rate_hz, options, cause):
     with pytest.raises(RtdoaError, match=cause):
         locate(audio, rate_hz, RING, **options)
+
+
+def test_an_ignored_sector_is_never_reported_but_still_known():
+    audio = scene(RING, Emitter(sound("speech"), 350, 50), Emitter(sound("speech", seed=1), 120))
+    for ignore, kept_deg in [("340-20", [120]), (["340-20:30-90", (100, 140)], []), (["340-20:-90-30"], [350, 120])]:
+        reports = between(Localizer(Setup(RING, ignore=ignore), RATE_HZ).process(audio), 0.6)
+        assert share_right(reports, kept_deg) > 0.9
+        assert len(reports[-1].unwanted) == 2 - len(kept_deg)
+    with pytest.raises(RtdoaError, match="100-140"):
+        Setup(RING, ignore=["100"])
+
+
+@pytest.mark.parametrize("mode", ["multi", "srp"])
+@pytest.mark.parametrize("array", [RING, SOLID])
+def test_a_still_talker_stays_put_while_the_array_turns(array, mode):
+    times_s, headings_deg = [0, 1, 2.5, 3, 4], [0, 0, 270, 270, 90]
+    path_deg = 40 - np.interp(np.linspace(0, 4, 81), times_s, headings_deg)
+    audio = scene(array, Emitter(sound("speech", 4), path_deg), room=Room(0.25))
+    localizer = Localizer(Setup(array, mode), RATE_HZ, heading=lambda at_s: np.interp(at_s, times_s, headings_deg))
+    reports = between(localizer.process(audio), 0.5)
+    assert share_right(reports, [40]) > 0.95
+    assert {source.id for report in reports for source in report.sources} == {1}

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from rtdoa import storage
-from rtdoa.arrays.catalogue import product_name
+from rtdoa.arrays.catalogue import MME_NAME_LENGTH, product_name
 from rtdoa.arrays.correction import Correction
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.stored import StoredArray, StoredCorrection
@@ -70,7 +70,7 @@ class Calibration:
             raise RtdoaError(f"{made_for}, which was described with another body than {array.name!r} is.")
         if array.channels != self.array.channels:
             raise RtdoaError(f"{made_for} on channels {list(self.array.channels)}, not {list(array.channels)}.")
-        if device and self.device and product_name(device) != product_name(self.device):
+        if device and self.device and not _same_product(device, self.device):
             raise RtdoaError(f"The calibration was made with the device {self.device!r}, not {device!r}.")
 
     def apply(self, array: MicArray) -> MicArray:
@@ -111,7 +111,11 @@ class StoredCalibration(msgspec.Struct):
 
 def active_calibration(array: MicArray, device: str | None) -> Calibration | None:
     """The newer of the one for this device and one made from recordings of this array."""
-    paths = [path for path in (_active_path(array, device), _active_path(array, None)) if path.exists()]
+    paths = [
+        path
+        for path in [_active_path(array, name) for name in (device, device and device[:MME_NAME_LENGTH], None)]
+        if path.exists()
+    ]
     try:
         return Calibration.load(max(paths, key=lambda path: path.stat().st_mtime_ns)) if paths else None
     except RtdoaError as error:
@@ -130,6 +134,11 @@ def choose_calibration(choice: CalibrationChoice, array: MicArray, device: str |
     calibration = choice if isinstance(choice, Calibration) else Calibration.load(choice)
     calibration.check(array, device)
     return calibration
+
+
+def _same_product(one: str, other: str) -> bool:
+    """Windows's MME cuts a device's name short."""
+    return any(product_name(one[:length]) == product_name(other[:length]) for length in (None, MME_NAME_LENGTH))
 
 
 def _active_path(array: MicArray, device: str | None) -> Path:

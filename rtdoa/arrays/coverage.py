@@ -24,7 +24,7 @@ class Coverage:
         spread = np.eye(3) if positions_m is None else positions_m - positions_m.mean(axis=0)
         lengths, axes = np.linalg.svd(np.r_[spread, np.zeros((1, 3))], full_matrices=False)[1:]
         self.dimensions = int(np.count_nonzero(lengths > THINNEST * lengths[0]))
-        self._sensed, self._rotation = axes[: self.dimensions], rotation
+        self._sensed, self._rotation = _plain_axes(axes[: self.dimensions]), rotation
         self.axis_deg = _plan_axis_deg(spread @ rotation.T, turn_deg)  # where the half circle starts, if it is one
         self._to_room, self._front = rotation @ self._sensed.T @ self._sensed, np.zeros(3)
         if self.dimensions == 1:
@@ -50,6 +50,11 @@ class Coverage:
     def has_height(self) -> bool:
         """Whether it tells a source above the level from one below."""
         return self.dimensions > 1 and abs(self._front[2]) < 1 - THINNEST**2 / 2
+
+    @property
+    def is_round(self) -> bool:
+        """Whether it covers the same directions however it is turned."""
+        return self.dimensions == 3 or (self.dimensions == 2 and not self.has_height)
 
     def __str__(self) -> str:
         if self.dimensions == 2:
@@ -105,6 +110,16 @@ class Coverage:
         sensed = points @ self._to_room.T
         whole = sensed + np.sqrt(np.maximum(1 - np.square(sensed).sum(axis=-1, keepdims=True), 0)) * self._front
         return whole / (np.linalg.norm(whole, axis=-1, keepdims=True) + 1e-12)
+
+
+def _plain_axes(axes: np.ndarray) -> np.ndarray:
+    """The same space, along x, y and z as far as it can be. A ring's principal axes are a matter of rounding."""
+    left, plain = axes.T @ axes, []
+    for _ in axes:
+        row = left[np.argmax(left.diagonal() > 0.3)]
+        plain.append(row / np.linalg.norm(row))
+        left = left - np.outer(plain[-1], plain[-1])
+    return np.array(plain)
 
 
 def _plan_axis_deg(spread_m: np.ndarray, turn_deg: float) -> float | None:

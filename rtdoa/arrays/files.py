@@ -55,11 +55,20 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
 
     @classmethod
     def of(cls, array: MicArray, device: Hardware | None = None) -> "ArrayFile":
-        positions = None if array.ambisonics or array.measured else (array.positions + 0.0).tolist()
-        kind = float(array.sound_speed_m_s), array.body, array.ambisonics, array.measured and array.measured.path
-        angles_deg = float(array.turn_deg), float(array.tilt_deg), float(array.roll_deg)
-        described = cls(positions, list(array.channels), array.name, array.mounting, *angles_deg, *kind)
-        return msgspec.structs.replace(described, device=device or Hardware())
+        return cls(
+            None if array.ambisonics or array.measured else (array.positions + 0.0).tolist(),
+            list(array.channels),
+            array.name,
+            array.mounting,
+            turn=float(array.turn_deg),
+            tilt=float(array.tilt_deg),
+            roll=float(array.roll_deg),
+            sound_speed=float(array.sound_speed_m_s),
+            body=array.body,
+            ambisonics=array.ambisonics,
+            responses=array.measured.path if array.measured else None,
+            device=device or Hardware(),
+        )
 
     def array(self) -> MicArray:
         if [self.positions, self.ambisonics, self.responses].count(None) != 2:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.angles import angles_deg, wrap_deg
+from rtdoa.dsp.angles import angles_deg, rotation_about_z, wrap_deg
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, DirectionMap
 
 RESOLVED_AT_HZ = 4000.0
@@ -29,6 +29,7 @@ class DirectionGrid:
         self.points = self.coverage.lattice(self.spacing, 1 + PAST_RIM * self.spacing).astype(np.float32)
         self._angles_deg = angles_deg(self.coverage.directions(self.points) @ array.rotation.T)
         self._vectors = (self.coverage.directions if array.body else self.coverage.wave_vectors)(self.points)
+        self._turned_vectors = self._vectors
         self._faced = np.abs(wrap_deg(self.coverage.fold_deg(SPECTRUM_AZIMUTHS_DEG) - SPECTRUM_AZIMUTHS_DEG)) < 1e-3
 
     def __len__(self) -> int:
@@ -36,17 +37,22 @@ class DirectionGrid:
 
     @cached_property
     def neighbours(self) -> np.ndarray:
-        """(cells, 2 or 6): the nearest others. In each lattice they lie within a few rows' length in index."""
+        """(cells, 2 or 6): the nearest others, or nearly so on a rim. They lie within a few rows in index."""
         count, index = 2 if self.coverage.dimensions == 1 else 6, np.arange(len(self))
         reach = min(int(5 * np.sqrt(len(self))), len(self) // 2)
         others = (index[:, None] + np.r_[-reach:0, 1 : reach + 1]) % len(self)
         distances = sum(np.square(axis[others] - axis[:, None]) for axis in self.points.T)
         return np.take_along_axis(others, np.argpartition(distances, count, axis=1)[:, :count], 1).astype(np.int32)
 
+    def turn(self, heading_deg: float) -> None:
+        """The array has turned by this much, and the cells stay where they are in the room. See `Coverage.is_round`."""
+        rotation = self.array.rotation
+        self._turned_vectors = self._vectors @ rotation.T @ rotation_about_z(heading_deg) @ rotation
+
     def steering(self, frequencies_hz: np.ndarray) -> np.ndarray:
         """(frequencies, cells, microphones), of unit length, with only as much of the levels as tells direction."""
         response = self.array.response
-        waves = response(frequencies_hz, self._vectors)
+        waves = response(frequencies_hz, self._turned_vectors)
         levels = np.abs(waves)
         scales = 1 / ((1 - response.level_cues) * levels + response.level_cues * _rms(levels) + 1e-9)
         waves *= scales / (_rms(levels * scales) * len(self.array) ** 0.5 + 1e-9)

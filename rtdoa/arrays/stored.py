@@ -72,13 +72,13 @@ class StoredArray(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, array: MicArray) -> "StoredArray":
-        response = array.correction and StoredCorrection.of(array.correction)
+        response = StoredCorrection.of(array.correction) if array.correction else None
         pose = array.mounting, float(array.turn_deg), response, float(array.tilt_deg), float(array.roll_deg)
-        kind = array.body, array.ambisonics, array.measured and StoredMeasured.of(array.measured)
+        kind = array.body, array.ambisonics, StoredMeasured.of(array.measured) if array.measured else None
         return cls(array.positions, array.channels, array.name, *pose, float(array.sound_speed_m_s), *kind)
 
     def array(self) -> MicArray:
         pose = self.mounting, self.turn_deg, self.tilt_deg, self.roll_deg
-        kind = self.body, self.ambisonics, self.measured and self.measured.measured()
-        correction = self.response and self.response.correction()
+        kind = self.body, self.ambisonics, self.measured.measured() if self.measured else None
+        correction = self.response.correction() if self.response else None
         return MicArray(self.positions, self.channels, self.name, *pose, self.sound_speed_m_s, *kind, correction)

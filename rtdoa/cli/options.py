@@ -82,6 +82,10 @@ class Choices:
     roll: Annotated[float | None, typer.Option(help="The same for its side at azimuth 0.")] = None
     sound_speed: Annotated[float | None, typer.Option(metavar="M/S", help="[default: the array file's, or 343]")] = None
     only: Annotated[Only | None, typer.Option(case_sensitive=False, help="Report voices alone.")] = None
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FROM-TO", help="Never report this sector: 100-140, or with elevations 340-20:30-90."),
+    ] = None
     model: Annotated[Path | None, typer.Option(help="A live network from `rtdoa train`.")] = None
 
     @property
@@ -101,6 +105,7 @@ class Choices:
             "band_hz": parse_span(self.band, "--band", "300-4000") if self.band else None,
             "array": self.mounted(array) if self._of_array else None,
             "only": self.only,
+            "ignore": tuple(self.ignore) if self.ignore else None,
             "model": self.model and str(self.model.resolve()),
         }
         chosen = {name: value for name, value in chosen.items() if value is not None}

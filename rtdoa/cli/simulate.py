@@ -36,8 +36,8 @@ def simulate(
         list[str] | None,
         typer.Option(
             metavar="SOUND@AZIMUTH",
-            help=f"One of {', '.join(sounds.SOUNDS)}. speech@40:120 walks, speech@40,30 is raised, motor@40,20:160 flies over, and tone1500@40 "
-            "is 1500 Hz. Repeat it for more. [default: speech@60]",
+            help=f"One of {', '.join(sounds.SOUNDS)}. speech@40:120 walks, speech@40,30 is raised, "
+            "motor@40,20:160 flies over, and tone1500@40 is 1500 Hz. Repeat it for more. [default: speech@60]",
         ),
     ] = None,
     duration: Annotated[float, typer.Option(help="Seconds.", min=0.5)] = 6.0,

@@ -1,6 +1,24 @@
 """The one way in which kernels are compiled. They are kept on disk, so only the first run after an install waits."""
 
+import logging
+
 import numba
+from numba.core import event
 
 # Not "nnan" or "ninf": those would let a broken sample become any number at all.
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz", "afn"})
+
+
+class _Notice(event.Listener):
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("rtdoa."):
+            self.told = True
+            logging.getLogger("rtdoa").warning("Compiling for this machine. It takes some seconds, and happens once.")
+
+    def on_end(self, _ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -33,7 +33,7 @@ class Stft:
         self._history = None
 
     def push(self, audio: np.ndarray) -> np.ndarray:
-        """Whole steps of (microphones, samples) to (microphones, frames, bins), whose squares sum to the mean square."""
+        """Whole steps of audio to (microphones, frames, bins), whose squares sum to the mean square."""
         kept, first = self.length - self._hop, self._history is None
         if self._history is None:  # the stream's mirror image, as silence before it would make an onset
             self._history = np.pad(audio, [(0, 0), (kept, 0)], "reflect")[:, :kept]

@@ -16,6 +16,9 @@ class Estimator(Protocol):
     def restart(self) -> None:
         """Forget the past: the next audio does not follow the last."""
 
+    def turn(self, heading_deg: float) -> None:
+        """The array has turned. From now on, detections are still where they would be at a heading of 0."""
+
     def push(self, audio: np.ndarray) -> list[Estimate]:
         """One estimate for each whole step of `audio`, which is (microphones, samples) with a full scale of 1."""
 

@@ -26,9 +26,10 @@ class SteeredEstimator(ABC):
     EVEN_ODDS: float  # the peak's height over the map's mean at which a source is as likely as not
 
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band) -> None:
-        bands, response = Bands(grid.array, rate_hz, band_hz), grid.array.response
+        bands = Bands(grid.array, rate_hz, band_hz)
         self.step, self._grid = step_samples(rate_hz), grid
-        self._framer, self._steering = CovarianceFramer(bands, response.level_cues), grid.steering(bands.centres_hz)
+        self._framer, self._steering = CovarianceFramer(grid.array, bands), grid.steering(bands.centres_hz)
+        self._centres_hz = bands.centres_hz
         self._widths = np.diff(bands.edges) / bands.gains
         diffuse = bands.diffuse / (len(grid.array) * bands.gains[:, None, None])
         # Diffuse noise is coherent at low frequencies, and would pass for a source square on to the array.
@@ -39,6 +40,10 @@ class SteeredEstimator(ABC):
     def restart(self) -> None:
         self._framer.restart()
         self._heights, self._power = np.zeros(len(self._grid)), np.zeros(len(self._widths))
+
+    def turn(self, heading_deg: float) -> None:
+        self._grid.turn(heading_deg)
+        self._steering = self._grid.steering(self._centres_hz)
 
     @abstractmethod
     def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +75,8 @@ class SteeredEstimator(ABC):
         np.maximum.at(best, steps, own)
         levels_db = decibels(np.sum(power[steps] * (own == best[steps]), axis=1))  # of the bands that fit it best
         detections: list[list[Detection]] = [[] for _ in heights]
-        columns = steps, grid.summits(heights, steps, cells), confidence[steps, cells], levels_db
+        lobes = np.log(heights - heights.min(axis=1, keepdims=True) + 0.05 * top)  # nearer to paraboloids
+        columns = steps, grid.summits(lobes, steps, cells), confidence[steps, cells], levels_db
         for step, point, chance, level_db in zip(*map(np.ndarray.tolist, columns), strict=True):
             detections[step].append(Detection(tuple(point), chance, level_db))
         shown = np.argsort(-confidence, axis=1)[:, :MAP_CELLS]
@@ -92,9 +98,9 @@ class SrpEstimator(SteeredEstimator):
 
 
 class MusicEstimator(SteeredEstimator):
-    """MUSIC with one source in each band, whose pseudo-spectrum 1 / (1.05 - |a^H v|^2) is scaled to a peak of 1."""
+    """MUSIC with one source in each band, whose pseudo-spectrum 1 / (1.12 - |a^H v|^2) is scaled to a peak of 1."""
 
-    EVEN_ODDS = 0.12
+    EVEN_ODDS = 0.17
     COVARIANCE_KEPT = 0.7
 
     def restart(self) -> None:
@@ -111,4 +117,4 @@ class MusicEstimator(SteeredEstimator):
         best = matches.max(axis=2)
         weights = (best * (1 - values[..., -2] / (values[..., -1] + TINY)) * self._contrast) ** 2 * (strengths > 0)
         weights /= weights.sum(axis=1, keepdims=True) + 0.1 * np.sum(self._contrast**2)
-        return np.einsum("tf,tfg->tg", weights * (1.05 - best), 1 / (1.05 - matches)), matches
+        return np.einsum("tf,tfg->tg", weights * (1.12 - best), 1 / (1.12 - matches)), matches

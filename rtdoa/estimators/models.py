@@ -13,6 +13,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 FORMAT_VERSIONS = {"live": 2, "narrowband": 1}  # a change to a network's input needs a new one
+STAMP_MARK = b'{"kind": '
 
 
 def shipped(name: str) -> Path:

@@ -32,6 +32,11 @@ class MultiEstimator:
         layers, _, width = self._session.get_inputs()[-1].shape
         self._state = np.zeros((layers, min(SLOTS, len(self._grid)), width), np.float32)
 
+    def turn(self, heading_deg: float) -> None:
+        self._grid.turn(heading_deg)
+        self._extractor.voter.steer()
+        self._tones.turn(heading_deg)
+
     def push(self, audio: np.ndarray) -> list[Estimate]:
         grid, (frames, votes, sounds, power) = self._grid, self._extractor.push(audio)
         by_step = {"closeness": votes.closeness, "sounds": sounds, "slots": votes.slots}

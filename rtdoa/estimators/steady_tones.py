@@ -39,9 +39,9 @@ class _Line:
 
 class SteadyTones:
     def __init__(self, grid: DirectionGrid, bands: Bands, rate_hz: int) -> None:
-        self._grid, self._bands, self._rate_hz, self._step = grid, bands, rate_hz, step_samples(rate_hz)
+        self._bands, self._rate_hz, self._step = bands, rate_hz, step_samples(rate_hz)
         self._lowest = max(SIDE_BINS, math.ceil(LOWEST_HZ / bands.stft.bin_hz) - int(bands.edges[0]))
-        self._matcher: ToneMatcher | None = None
+        self._matcher = ToneMatcher(grid)
         self.restart()
 
     def restart(self) -> None:
@@ -49,6 +49,11 @@ class SteadyTones:
         self._standing = np.zeros(self._bands.edges[-1] - self._bands.edges[0], np.int32)
         self._audio: deque[np.ndarray] = deque(maxlen=PAST_STEPS + 1)  # blocks, of a step or more
         self._heard: deque[list[Detection]] = deque(maxlen=PAST_STEPS)
+
+    def turn(self, heading_deg: float) -> None:
+        """What was heard at another heading no longer tells where a tone is."""
+        self._matcher.turn(heading_deg)
+        self.restart()
 
     def hold(self, audio: np.ndarray, frames: CovarianceFrames, detections: list[list[Detection]]) -> None:
         """Adds the tones to each step's `detections`, in place."""
@@ -98,7 +103,6 @@ class SteadyTones:
 
     def _read(self, phasors: np.ndarray, frequency_hz: float) -> Reading:
         """Where several directions fit, the network may have heard which from the click of the switch."""
-        self._matcher = self._matcher or ToneMatcher(self._grid)
         reading = self._matcher.read(phasors[None], np.array([frequency_hz]))[0]
         sure = [d.point for step in self._heard for d in step if d.confidence > SURE]
         named = [lobe for lobe in reading.lobes if any(math.dist(lobe[0], point) < SAME_SOURCE / 2 for point in sure)]

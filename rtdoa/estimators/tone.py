@@ -8,6 +8,7 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.arrays.tone_model import ToneModel, delay_features, tone_band_hz
+from rtdoa.dsp.angles import rotation_about_z
 from rtdoa.dsp.sinusoid import fit_sinusoids, ppmccs
 from rtdoa.dsp.tone_onset import Onset, find_onset
 from rtdoa.estimators.base import decibels
@@ -39,12 +40,19 @@ class ToneEstimator:
         """Without a `model`, as for an array that has lost a microphone, the match alone gives the bearing."""
         self.step, self._grid, self._rate_hz = round(FRAME_S * rate_hz), grid, rate_hz
         self._band_hz, self._matcher, self._model = tone_band_hz(grid.array, band_hz, rate_hz), ToneMatcher(grid), model
+        self._heading_deg = 0.0
         self.restart()
 
     def restart(self) -> None:
         self._past: deque[_Frame] = deque(maxlen=PAST_FRAMES)
         self._tone: HeldTone | None = None
         self._since_onset, self._shown = PAST_FRAMES, _nothing()
+
+    def turn(self, heading_deg: float) -> None:
+        """What was heard at another heading no longer tells where a tone is."""
+        self._heading_deg = heading_deg
+        self._matcher.turn(heading_deg)
+        self._tone = None
 
     def push(self, audio: np.ndarray) -> list[Estimate]:
         frames = audio.reshape(len(audio), -1, self.step).swapaxes(0, 1)
@@ -111,9 +119,11 @@ class ToneEstimator:
         reading = self._matcher.read(phasors[None], frequencies_hz)[0]
         if self._model is None or not reading.clear:
             return reading
-        roughly = coverage.directions(np.array([reading.point])) @ array.rotation.T
+        roughly = (
+            coverage.directions(np.array([reading.point])) @ array.rotation.T @ rotation_about_z(self._heading_deg)
+        )
         features = delay_features(array, ppmccs(phasors[None], array.pairs), frequencies_hz, roughly)
-        azimuth_deg = float(self._model.azimuths_deg(features)[0]) + array.turn_deg
+        azimuth_deg = float(self._model.azimuths_deg(features)[0]) + array.turn_deg + self._heading_deg
         point = coverage.point_at(azimuth_deg, coverage.angles_deg(reading.point)[1] or 0.0)
         return replace(reading, lobes=[(point, 1.0), *reading.lobes[1:]])
 

@@ -1,6 +1,7 @@
 """Which direction a tone's phases point to, if only one. N tones, G cells, M microphones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,11 +25,19 @@ class Reading:
 
 class ToneMatcher:
     def __init__(self, grid: DirectionGrid) -> None:
-        self._grid = DirectionGrid(grid.array, fineness=2)  # one frequency's lobes are told apart by small differences
+        self._array, self._heading_deg = grid.array, 0.0
+
+    def turn(self, heading_deg: float) -> None:
+        self._heading_deg = heading_deg
+
+    @cached_property
+    def _grid(self) -> DirectionGrid:
+        return DirectionGrid(self._array, fineness=2)  # one frequency's lobes are told apart by small differences
 
     def read(self, phasors: np.ndarray, frequencies_hz: np.ndarray) -> list[Reading]:
         """From (N, M), by the match |a^H v|^2."""
         grid, cues = self._grid, self._grid.array.response.level_cues
+        grid.turn(self._heading_deg)
         levels = np.abs(phasors) + 1e-30
         waves = phasors / ((1 - cues) * levels + cues * levels.mean(axis=1, keepdims=True))
         waves = (waves / (np.linalg.norm(waves, axis=1, keepdims=True) + 1e-30)).astype(np.complex64)

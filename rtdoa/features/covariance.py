@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.compiled import kernel
 from rtdoa.dsp.frames import FRAMES_PER_STEP, TINY
 from rtdoa.features.bands import Bands
@@ -26,8 +27,11 @@ class CovarianceFrames(NamedTuple):
 
 
 class CovarianceFramer:
-    def __init__(self, bands: Bands, level_cues: float) -> None:
-        self._bands, self._level_cues = bands, f4(level_cues)
+    def __init__(self, array: MicArray, bands: Bands) -> None:
+        self._bands, self._level_cues = bands, f4(array.response.level_cues)
+        self._reference = int(
+            np.lexsort(array.positions.T.round(6))[0]
+        )  # by place, so that their order changes nothing
         self.restart()
 
     def restart(self) -> None:
@@ -38,12 +42,14 @@ class CovarianceFramer:
     def push(self, audio: np.ndarray) -> CovarianceFrames:
         """`audio` is whole steps, (M, samples)."""
         spectra = self._bands.stft.push(audio).view(f4)
-        return CovarianceFrames(*_frames(spectra, self._bands.edges, self._level_cues, self._floor, self._echo))
+        return CovarianceFrames(
+            *_frames(spectra, self._bands.edges, self._reference, self._level_cues, self._floor, self._echo)
+        )
 
 
 @kernel
 def _frames(
-    spectra: np.ndarray, edges: np.ndarray, level_cues: np.float32, floor: np.ndarray, echo: np.ndarray
+    spectra: np.ndarray, edges: np.ndarray, reference: int, level_cues: np.float32, floor: np.ndarray, echo: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count, steps, bins = len(spectra), spectra.shape[1] // FRAMES_PER_STEP, len(echo)
     waves, measures = np.empty((steps, 2, count, len(floor)), f4), np.zeros((steps, 9, len(floor)), f4)
@@ -54,7 +60,7 @@ def _frames(
         for frame in range(FRAMES_PER_STEP):
             leakage[frame] = _take(spectra, FRAMES_PER_STEP * step + frame, edges[0], snapshots[frame], power[frame])
         _weigh(power, leakage, own_edges, floor, echo, weights, measures[step], bin_power[step])
-        _principal_waves(snapshots, power, weights, own_edges, waves[step], measures[step, COHERENCE])
+        _principal_waves(snapshots, power, weights, own_edges, reference, waves[step], measures[step, COHERENCE])
         _flatten_levels(waves[step], level_cues, measures[step, EVENNESS])
     return waves, measures, bin_power
 
@@ -128,6 +134,7 @@ def _principal_waves(
     power: np.ndarray,
     weights: np.ndarray,
     edges: np.ndarray,
+    reference: int,
     waves: np.ndarray,
     coherence: np.ndarray,
 ) -> None:
@@ -142,9 +149,9 @@ def _principal_waves(
         product[:] = 0
         for frame in range(FRAMES_PER_STEP):
             real, imaginary, weight = snapshots[frame, 0], snapshots[frame, 1], weights[frame]
-            if turn == 0:  # from the first microphone alone
+            if turn == 0:  # from one microphone alone
                 for b in range(bins):
-                    along[0, b], along[1, b] = weight[b] * real[0, b], -weight[b] * imaginary[0, b]
+                    along[0, b], along[1, b] = weight[b] * real[reference, b], -weight[b] * imaginary[reference, b]
             else:
                 along[:] = 0
                 for m in range(count):

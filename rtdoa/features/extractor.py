@@ -28,15 +28,15 @@ class Features(NamedTuple):
 class Extractor:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band = None) -> None:
         self.bands = bands = Bands(grid.array, rate_hz, band_hz)
-        self._framer = CovarianceFramer(bands, grid.array.response.level_cues)
-        self._voter, self._microphones = Voter(grid, bands.centres_hz), len(grid.array)
+        self._framer = CovarianceFramer(grid.array, bands)
+        self.voter, self._microphones = Voter(grid, bands.centres_hz), len(grid.array)
         widths = np.diff(bands.edges)
         loudness = np.minimum(1, bands.centres_hz / 1000) ** 2  # much as the A-weighting
-        self._scales = np.array([widths / bands.gains, widths * loudness, self._voter.contrast], f4)
+        self._scales = np.array([widths / bands.gains, widths * loudness, self.voter.contrast], f4)
         octaves = np.log2(bands.centres_hz / 1500)
         of_bands = [
             *(octaves / 2, np.tanh(octaves + 2), bands.centres_hz / 5000 - 1, np.log2(widths) - 2),
-            *(np.log(self._voter.contrast) / 2 + 0.5, np.log(self._voter.coarseness) / 3 + 1),
+            *(np.log(self.voter.contrast) / 2 + 0.5, np.log(self.voter.coarseness) / 3 + 1),
             4 * np.linalg.eigvalsh(bands.diffuse)[:, -1] / (len(grid.array) * bands.gains) - 2,
         ]
         dimensions, level_cues = grid.coverage.dimensions, grid.array.response.level_cues
@@ -48,14 +48,14 @@ class Extractor:
 
     def restart(self) -> None:
         self._framer.restart()
-        self._voter.restart()
+        self.voter.restart()
         self._last_wave = np.zeros((2, self._microphones, len(self.bands)), f4)
         self._running, self._overall = np.zeros((3, len(self.bands)), f4), np.zeros(3, f4)
 
     def push(self, audio: np.ndarray) -> Features:
         """`audio` is whole steps, (M, samples)."""
         frames = self._framer.push(audio)
-        votes, states = self._voter.push(frames), (self._last_wave, self._running, self._overall)
+        votes, states = self.voter.push(frames), (self._last_wave, self._running, self._overall)
         return Features(frames, votes, *_sounds(frames.waves, frames.measures, votes.fits, self._scales, *states))
 
 

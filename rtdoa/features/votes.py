@@ -28,11 +28,9 @@ class Votes(NamedTuple):
 
 class Voter:
     def __init__(self, grid: DirectionGrid, frequencies_hz: np.ndarray) -> None:
-        steering, count = grid.steering(frequencies_hz), len(frequencies_hz)
+        self._grid, self._frequencies_hz, count = grid, frequencies_hz, len(frequencies_hz)
         self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), f4)
-        self._table[:, 0, :, :count], self._table[:, 1, :, :count] = (
-            part.transpose(1, 2, 0) for part in (steering.real, steering.imag)
-        )
+        steering = self.steer()
         sample = np.arange(0, len(grid), 1 + len(grid) // 256)
         some, beside = steering[:, sample], steering[:, grid.neighbours[sample, 0]]
         # How far the match falls: on average over all cells, and from one cell to the next.
@@ -42,6 +40,13 @@ class Voter:
         self._falls[:count] = 0.625 / (self.contrast + 0.01 + 1.5 * self.coarseness)
         self._neighbours, self._radii = grid.neighbours, np.linalg.norm(grid.points, axis=1)
         self.restart()
+
+    def steer(self) -> np.ndarray:
+        """Reads the grid's steering vectors, (F, G, M), as they are now."""
+        steering = self._grid.steering(self._frequencies_hz)
+        for part, values in enumerate((steering.real, steering.imag)):
+            self._table[:, part, :, : len(steering)] = values.transpose(1, 2, 0)
+        return steering
 
     def restart(self) -> None:
         self._tallies = np.zeros((len(TALLIES_KEPT), len(self._table)), f4)
@@ -64,10 +69,10 @@ def _votes(
     tallies: np.ndarray,
     held: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    steps, bands = len(waves), waves.shape[3]
+    steps, bands = len(waves), len(contrast)
     cells, closeness = np.empty((steps, len(held)), np.int32), np.empty((steps, len(held), bands), f4)
     slots, fits = np.empty((steps, len(held), SLOT_CHANNELS), f4), np.empty((steps, 2, bands), f4)
-    wave, dense = np.zeros(table.shape[1:], f4), np.empty((len(table), len(falls)), f4)
+    wave, dense = np.zeros((2, table.shape[2], len(falls)), f4), np.empty((len(table), len(falls)), f4)
     for step in range(steps):
         for m in range(wave.shape[1]):
             for f in range(bands):

@@ -194,7 +194,7 @@ class Wizard(QDialog):
             )
 
     def _write(self, name: str, write: Callable[[Path], None]) -> None:
-        if path := QFileDialog.getSaveFileName(self, "Save", name)[0]:
+        if path := QFileDialog.getSaveFileName(self, "Save", name, options=QFileDialog.Option.DontConfirmOverwrite)[0]:
             self._jobs.run(lambda: write(Path(path)), lambda _: self.message.setText(f"Wrote {path}."))
 
 

@@ -70,7 +70,9 @@ class FieldFit:
         best = np.zeros(len(directions), np.float32)
         for _ in range(ROUNDS):  # off the grid, or luck with it would decide between geometries that fit equally well
             bends_m2 = self._bends_m2(directions)
-            explained, errors_m = self._mixed(real, imaginary, directions @ self._baselines_m.T + curvatures * bends_m2)
+            explained, errors_m = self._mixed(
+                real, imaginary, self._wavenumbers * (directions @ self._baselines_m.T + curvatures * bends_m2)
+            )
             best = np.maximum(best, explained)
             directions = directions + errors_m @ self._to_turn.T
             directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1)
@@ -80,15 +82,24 @@ class FieldFit:
                 curvatures = np.clip(curvatures + pull / stiffness, 0, 1 / self._nearest_m)
         return best
 
+    def explained_by(self, waves: np.ndarray, coherences: np.ndarray) -> np.ndarray:
+        """(S,), where the wave is the best of these, (F, D, M), and not one in open air."""
+        unit = waves / (np.abs(waves) + 1e-9)
+        matches = np.maximum(np.einsum("fsdm,fdm->fsd", unit.conj()[:, None] @ coherences, unit).real, 0)
+        best = unit[:, np.square(matches).sum(axis=0).argmax(axis=1)]
+        pairs = coherences[..., *self._pairs]
+        phases = np.angle(best[..., self._pairs[0]] * best[..., self._pairs[1]].conj())
+        return self._mixed(pairs.real, pairs.imag, phases)[0]
+
     def _bends_m2(self, directions: np.ndarray) -> np.ndarray:
         """(S, P): how each pair's lead changes with the wave's curvature, less what a turn would do as well."""
         sags = (np.square(directions @ self._positions_m.T) - np.square(self._positions_m).sum(axis=1)) / 2
         bends_m2 = sags[:, self._pairs[0]] - sags[:, self._pairs[1]]
         return bends_m2 - bends_m2 @ self._to_turn.T @ self._baselines_m.T
 
-    def _mixed(self, real: np.ndarray, imaginary: np.ndarray, leads_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What the best mix of the room and a wave with these leads, (S, P), explains; and the error left in each."""
-        phases, count = self._wavenumbers * leads_m, real.shape[2]
+    def _mixed(self, real: np.ndarray, imaginary: np.ndarray, phases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the best mix of the room and a wave with these phases explains; and each pair's error in lead."""
+        count = real.shape[2]
         cosines, sines = np.cos(phases), np.sin(phases)
         by_wave = np.maximum((real * cosines + imaginary * sines).sum(axis=2), 0)
         by_room, shared = (real * self._room).sum(axis=2), (cosines * self._room).sum(axis=2)

@@ -1,19 +1,25 @@
 """Whether the channels' order and the array's size fit the sound."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.health.fit import FieldFit, steady_sum, telling_cells
+from rtdoa.dsp.lattices import even_sphere
+from rtdoa.errors import RtdoaError
+from rtdoa.health.fit import FieldFit, agreement, steady_sum, telling_cells
+from rtdoa.health.glimpse import CELL_HZ
 from rtdoa.health.orders import Neighbourliness, plainest, symmetries
 
 CANDIDATES, SWAPS, MOST_ROUNDS = 5, 8, 6
 # A rival must explain this share of what the array as described leaves over.
 ORDER_MARGIN, SCALE_MARGIN = 0.05, 0.05
 LONGEST_CROSSING_S, DOUBTING_GAIN = 0.004, 0.01
-SCALES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
+SCALES = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
+BODY_SCALES = (1.0, 1.2, 1.4)  # an egg or a head is larger than the sphere through its microphones
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
 
@@ -24,9 +30,13 @@ class Layout:
     close_call: bool = False  # another order fits about as well
 
 
-def can_judge(array: MicArray) -> bool:
-    """Three microphones fit nearly any order, and those that are metres apart share too little of a glimpse."""
-    return len(array) > 3 and 0 < array.crossing_s < LONGEST_CROSSING_S
+def can_judge(array: MicArray, coherence: np.ndarray | None = None) -> bool:
+    """Three microphones fit nearly any order, and those that are metres apart share too little of a glimpse.
+
+    Unless they are not: if by the `coherence`, (F, M, M), they all hear the bass alike, the unit may be mistaken.
+    """
+    sounds_small = coherence is not None and agreement(coherence)[:4].min() > 0.5
+    return len(array) > 3 and not array.ambisonics and bool(array.crossing_s < LONGEST_CROSSING_S or sounds_small)
 
 
 def order_in_doubt(array: MicArray, coherence: np.ndarray, verdict: Layout) -> bool:
@@ -41,7 +51,25 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     heard = coherences.swapaxes(0, 1)[cells]
     fit = FieldFit(array, cells)
     as_described = fit.explained(heard, own, near=True)  # rivals get no such benefit of the doubt
-    left_over = np.sum(1.03 * fit.total(heard) - as_described)
+    verdict = _verdict(array, fit, cells, heard, as_described, thorough)
+    if verdict.order or verdict.scale:  # a drawing often leaves out the case, which harms no azimuth
+        as_described = max([as_described, *_on_a_body(array, cells, heard)], key=np.sum)
+        return _verdict(array, fit, cells, heard, as_described, thorough)
+    return verdict
+
+
+def _on_a_body(array: MicArray, cells: np.ndarray, heard: np.ndarray) -> Iterator[np.ndarray]:
+    """What spheres through the microphones would explain, if there are any."""
+    for scale in BODY_SCALES:
+        with suppress(RtdoaError):
+            on_body = replace(array, positions=scale * (array.positions - array.positions.mean(axis=0)), body="sphere")
+            yield FieldFit(on_body, cells).explained_by(on_body.response(CELL_HZ[cells], even_sphere(300)), heard)
+
+
+def _verdict(
+    array: MicArray, fit: FieldFit, cells: np.ndarray, heard: np.ndarray, as_described: np.ndarray, thorough: bool
+) -> Layout:
+    own, left_over = np.arange(len(array)), np.sum(1.03 * fit.total(heard) - as_described)
 
     def lead(explained: np.ndarray) -> float:
         return steady_sum(explained - as_described) / float(left_over)

@@ -87,11 +87,9 @@ class Monitor:
     def _judge_layout(self, coherences: np.ndarray) -> Layout | None:
         array, left_out = self._array, self._assess().left_out
         good = [microphone for microphone, channel in enumerate(array.channels) if channel not in left_out]
-        if not can_judge(working := array.without(left_out)) or any(
-            set(group) <= set(good) for group in self._copies.groups
-        ):
+        working, heard = array.without(left_out), coherences[:, :, good][..., good] if left_out else coherences
+        if not can_judge(working, heard.mean(axis=0)) or any(set(group) <= set(good) for group in self._copies.groups):
             return None
-        heard = coherences[:, :, good][..., good] if left_out else coherences
         layout = judge_layout(working, heard, thorough=self._thorough)
         self._judged, self._judged_at = (working, good, layout), self._position
         if layout.order is None:
@@ -131,7 +129,7 @@ class Monitor:
         if self._thorough or self._judged is None or self._position - self._judged_at < QUIET_GLIMPSES:
             return False
         array, good, layout = self._judged
-        newest = sum(self._coherences[-age] for age in range(1, WATCHED + 1)) / WATCHED
+        newest = np.mean(list(self._coherences)[-WATCHED:], axis=0)
         return order_in_doubt(array, newest[:, good][..., good], layout)
 
     def _assess(self) -> Health:

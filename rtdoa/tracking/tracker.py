@@ -1,40 +1,48 @@
 """The tracks, and what each reports."""
 
 import math
+from operator import attrgetter
 
 from rtdoa.arrays.coverage import Coverage
 from rtdoa.report import Detection, Point, Source
 from rtdoa.tracking.association import assign
 from rtdoa.tracking.birth import admit
 from rtdoa.tracking.motion import COASTING_S, Motion
+from rtdoa.tracking.places import Place, Places
 
 GATE, WIDEST_GATE = 0.28, 0.56
 BEHIND_COST, STALE_COST, YOUNG_COST, UNASSIGNED_COST = 0.14, 0.14, 0.07, 1.0  # as lengths
 MERGING, CROSSING_SPEED = 0.38, 0.14  # two sources this near, and closing this fast, pull at each other's peaks
 SETTLED_S = 1.0  # a younger track's speed means little
-MEMORY_S = 10.5
-SPEECH_S = 1.0  # a time constant
+FOLLOWED_S = 10.5  # of silence, after which only its place is kept
+SPEECH_S, HOME_S = 2.0, 3.0  # time constants, while it is heard
+LONGEST_STEP_S = 0.05
+_ID = attrgetter("id")
 
 
 class _Track:
-    def __init__(self, key: int, time_s: float, point: Point) -> None:
-        self.id, self.reported, self.motion = key, False, Motion(time_s, point)
+    def __init__(self, place: Place, time_s: float, point: Point) -> None:
+        self.id, self.home, self.heard_s = place  # its home is where it has mostly been of late
+        self.reported, self.motion = False, Motion(time_s, point)
         self.born_s = self.seen_s = time_s
         self.seen_at, self._speech_sum, self._speech_weight = point, 0.0, 0.0
 
     def cost(self, time_s: float, point: Point) -> float | None:
         """None if the point is neither where the track is heading nor where it was last heard."""
-        ahead, behind = math.dist(point, self.motion.point), math.dist(point, self.seen_at)
+        ahead = math.dist(point, self.motion.point)
+        behind = min(math.dist(point, self.seen_at), math.dist(point, self.home))
         if behind > GATE and (
             ahead > WIDEST_GATE or ahead > GATE + self.motion.speed * (0.4 + 0.5 * (time_s - self.motion.corrected_s))
         ):
             return None
-        doubts = STALE_COST * min(1, (time_s - self.seen_s) / 4) + YOUNG_COST * (time_s - self.born_s < SETTLED_S)
+        doubts = STALE_COST * min(1, (time_s - self.seen_s) / 4) + YOUNG_COST / (1 + self.heard_s / 2)
         return (min(ahead, behind + BEHIND_COST) + doubts) ** 2
 
-    def see(self, time_s: float, detection: Detection, coverage: Coverage) -> Source:
+    def see(self, time_s: float, elapsed_s: float, detection: Detection, coverage: Coverage) -> Source:
         """The filter would lag, so it serves only for matching, and what is reported is the detection."""
-        kept, speech = math.exp((self.seen_s - time_s) / SPEECH_S), None
+        kept, speech, self.heard_s = math.exp(-elapsed_s / SPEECH_S), None, self.heard_s + elapsed_s
+        share, (x, y, z), (a, b, c) = elapsed_s / min(self.heard_s, HOME_S), self.home, detection.point
+        self.home = x + share * (a - x), y + share * (b - y), z + share * (c - z)
         self.seen_s, self.seen_at = time_s, detection.point
         if detection.speech is not None:
             self._speech_sum = kept * self._speech_sum + detection.speech
@@ -49,11 +57,13 @@ class Tracker:
     def __init__(self, coverage: Coverage, first_id: int = 1) -> None:
         self.coverage, self.next_id = coverage, first_id
         self._tracks: list[_Track] = []
-        self._time_s = 0.0
+        self._places, self._time_s = Places(), 0.0
 
     def update(self, time_s: float, detections: list[Detection], threshold: float) -> list[Source]:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
-        self._tracks = [track for track in self._tracks if time_s - track.seen_s <= MEMORY_S]
+        for track in [track for track in self._tracks if time_s - track.seen_s > FOLLOWED_S]:
+            self._tracks.remove(track)
+            self._places.keep(Place(track.id, track.home, track.heard_s))
         for track in self._tracks:
             track.motion.predict(time_s, elapsed_s)
         matched, sources = self._match(admit(time_s, detections, threshold)), []
@@ -62,8 +72,8 @@ class Tracker:
             if track.reported:
                 if not self._crossing(track):
                     track.motion.correct(time_s, matched[index].point)
-                sources.append(track.see(time_s, matched[index], self.coverage))
-        return sources
+                sources.append(track.see(time_s, min(elapsed_s, LONGEST_STEP_S), matched[index], self.coverage))
+        return sorted(sources, key=_ID)
 
     def _match(self, admitted: list[tuple[Detection, bool]]) -> dict[int, Detection]:
         """By each track's index. A detection that is left over starts a track, if it may."""
@@ -81,8 +91,9 @@ class Tracker:
                 matched[index] = detection
             elif starts:
                 matched[len(self._tracks)] = detection
-                self._tracks.append(_Track(self.next_id, self._time_s, detection.point))
-                self.next_id += 1
+                place = self._places.take(detection.point) or Place(self.next_id, detection.point, 0.0)
+                self._tracks.append(_Track(place, self._time_s, detection.point))
+                self.next_id = max(self.next_id, place.id + 1)
         return matched
 
     def _crossing(self, track: _Track) -> bool:

@@ -29,7 +29,7 @@ def _peaks(task: LiveTask, example: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     with torch.no_grad():
         outputs = task.network(*task.inputs(np.array([example])))[0][:, 0].cpu().numpy()
     places, spacing = example["places"].astype(np.float32), float(example["spacing"])
-    peaks = find_peaks(outputs, places, spacing, example["dimensions"] < 3)
+    peaks = find_peaks(outputs, places, spacing, int(example["dimensions"]) < 3)
     near = spacing * np.linalg.norm(example["truths"][peaks.steps] - peaks.places[:, None], axis=2) <= RIGHT
     unfound, states = example["states"].copy(), np.zeros(len(near), int)
     for peak in np.argsort(-peaks.evidence[:, 0], kind="stable"):

@@ -49,7 +49,7 @@ class Corpus:
     def __init__(self, voices: Files, others: Files, size: int, rate_hz: int, rng: np.random.Generator) -> None:
         self._rate_hz, self._rng = rate_hz, rng
         self._talkers = [self._talker(voices) for _ in range(size)]
-        self._clips = [self._clip(others[rng.integers(len(others))]) for _ in range(2 * size if others else 0)]
+        self._clips = [self._clip(others[int(rng.integers(len(others)))]) for _ in range(2 * size if others else 0)]
 
     def speech(self, samples: int) -> np.ndarray:
         return self._stretch(self._talkers[self._rng.integers(len(self._talkers))], samples, 1.18)
@@ -72,7 +72,8 @@ class Corpus:
         rng, samples = self._rng, round(TALKER_S * self._rate_hz)
         if not voices or rng.random() < SYNTHETIC_SHARE:
             return (_espeak if rng.random() < 0.5 else sounds.speech)(samples, self._rate_hz, rng).astype(np.float32)
-        group, longest_pause_s, parts = voices[rng.integers(len(voices))], log_uniform(rng, 0.03, 0.4), []
+        group, longest_pause_s = voices[int(rng.integers(len(voices)))], log_uniform(rng, 0.03, 0.4)
+        parts: list[np.ndarray] = []
         while sum(map(len, parts)) < samples:
             parts += [self._clip(group) * log_uniform(rng, 0.6, 1.4)]
             parts += [np.zeros(round(rng.uniform(0, longest_pause_s) * self._rate_hz), np.float32)]
@@ -80,7 +81,7 @@ class Corpus:
 
     def _clip(self, group: Sequence[str]) -> np.ndarray:
         """At unit level, without the silence at its ends."""
-        signal = _decode(group[self._rng.integers(len(group))], self._rate_hz, self._rng)
+        signal = _decode(group[int(self._rng.integers(len(group)))], self._rate_hz, self._rng)
         signal = signal - signal.mean()
         loud = np.flatnonzero(np.abs(signal) >= 0.02 * np.abs(signal).max())
         signal = np.pad(signal[max(0, loud[0] - self._rate_hz // 50) : loud[-1] + self._rate_hz // 30], (0, 512))

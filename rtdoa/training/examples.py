@@ -49,7 +49,7 @@ def example_type(bands: int) -> np.dtype:
 def write_shard(path: Path, seed: list[int], arrays: int, theme: Theme, voices: Files, others: Files) -> None:
     rng, rate_hz = np.random.default_rng(seed), RATES_HZ[theme]
     corpus = Corpus(voices, others, 2 + arrays // 2, rate_hz, rng)
-    widest = len(Bands(MicArray.from_positions([[0, 0], [0.1, 0]]), rate_hz))
+    widest = len(Bands(MicArray.from_positions([[0.0, 0.0], [0.1, 0.0]]), rate_hz))
     examples = np.zeros((arrays, SCENES_PER_ARRAY), example_type(widest))
     for group in examples:
         studio = Studio(corpus, theme, rng)

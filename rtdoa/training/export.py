@@ -10,8 +10,8 @@ from torch import nn
 from rtdoa.estimators.models import stamp
 from rtdoa.features.extractor import SETTING_CHANNELS, SOUND_CHANNELS
 from rtdoa.features.votes import SLOT_CHANNELS, SLOTS
-from rtdoa.training.network import WIDTH, LiveNetwork
 from rtdoa.training.narrowband import NarrowbandNetwork
+from rtdoa.training.network import WIDTH, LiveNetwork
 
 
 def export_live(network: LiveNetwork, path: Path, facts: dict[str, object]) -> None:

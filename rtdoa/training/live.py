@@ -103,8 +103,8 @@ class LiveTask:
         due = self._by_step(examples["states"])[..., None] == DUE
         distances, nearest = torch.where(due, labels.distances, 99).min(dim=2)
         is_speech = torch.tensor(examples["speech"].copy(), device=self.device).expand(len(nearest), -1, -1)
-        classes = torch.where(distances < 0.7, is_speech.gather(2, nearest), 2 + (distances > FREE_REACH))
-        classes = torch.where(labels.judged, classes, -1).flatten().cpu().numpy()
+        kinds = torch.where(distances < 0.7, is_speech.gather(2, nearest), 2 + (distances > FREE_REACH))
+        classes = torch.where(labels.judged, kinds, -1).flatten().cpu().numpy()
         members = [np.flatnonzero(classes == each) for each in range(4)]
         views = np.concatenate([rng.choice(each, VIEWS_PER_CLASS) for each in members if len(each)])
         projected = self.network.get_submodule("projection")(features.flatten(0, 2)[views])

@@ -22,7 +22,7 @@ def background(array: MicArray, place: Place, samples: int, rate_hz: int, rng: n
     knots_hz, bumps = np.geomspace(60, 20_000, 16), 10 ** (rng.normal(0, rng.uniform(0, 4), 16) / 20)
     audio = shaped(audio, rate_hz, lambda f: np.interp(f, knots_hz, bumps) * np.hypot(1, f / corner_hz) ** -slope)
     if rng.random() < 0.25:  # traffic, a crowd, a door down the corridor
-        audio *= _swells(samples, rng.uniform(1, 7), rng.integers(4, 40), rng)
+        audio *= _swells(samples, rng.uniform(1, 7), int(rng.integers(4, 40)), rng)
     audio /= audio.std()
     hiss = log_uniform(rng, 0.01, 0.3) if rng.random() < 0.85 else 3.0
     audio += hiss * _white(audio.shape, rng)
@@ -39,7 +39,7 @@ def wind(shape: tuple[int, ...], rate_hz: int, rng: np.random.Generator) -> np.n
     """Gusts of unit power, which each microphone feels by itself."""
     corner_hz, slope = log_uniform(rng, 50, 300), rng.uniform(1.3, 3)
     audio = shaped(_white(shape, rng), rate_hz, lambda f: (1 + (f / corner_hz) ** 4) ** (-slope / 4))
-    audio *= _swells(shape[1], rng.uniform(2, 8), rng.integers(5, 25), rng)
+    audio *= _swells(shape[1], rng.uniform(2, 8), int(rng.integers(5, 25)), rng)
     audio *= 10 ** (rng.normal(0, rng.uniform(0, 3), (shape[0], 1)).astype(np.float32) / 20)
     return audio / audio.std()
 

@@ -7,8 +7,9 @@ from typing import Annotated
 import msgspec
 import torch
 
+from rtdoa import storage
 from rtdoa.errors import RtdoaError
-from rtdoa.estimators.models import FORMAT_VERSIONS, shipped
+from rtdoa.estimators.models import FORMAT_VERSIONS, STAMP_MARK, shipped
 from rtdoa.training.confidence import fit_confidence
 from rtdoa.training.corpus import find_files
 from rtdoa.training.examples import ARRAYS_PER_SHARD
@@ -48,6 +49,7 @@ def train_live(recipe: Recipe, folder: Path, device: str | None, progress: Progr
     """Simulated shards and the checkpoint stay in `folder`, and are used again by a run that resumes."""
     files, seed = find_files(recipe.voices, recipe.sounds), recipe.schedule.seed
     data = folder / f"data-{FORMAT_VERSIONS['live']}-{seed}-{recipe.arrays_per_shard}"
+    storage.check_free(folder / "live.onnx", STAMP_MARK)
     device = _prepare(recipe, data, device)
     with Shards(data, recipe.scene_shards, recipe.arrays_per_shard, seed, *files) as shards:
         task = LiveTask(shards, recipe.contrastive_weight, device)
@@ -62,6 +64,7 @@ def train_narrowband(recipe: Recipe, elements: int, folder: Path, device: str | 
         raise RtdoaError(f"A line of {MIN_ELEMENTS} to {MAX_ELEMENTS} elements is supported, not {elements}.")
     task = NarrowbandTask(elements, _prepare(recipe, folder, device))
     path = folder / f"narrowband-{elements}.onnx"
+    storage.check_free(path, STAMP_MARK)
     train(task, recipe.schedule, path.with_suffix(".checkpoint"), progress)
     export_narrowband(task.network, elements, path)
     return path

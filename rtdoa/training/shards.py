@@ -14,7 +14,7 @@ from rtdoa.training.examples import write_shard
 from rtdoa.training.world import Theme
 
 FIRST_SHARDS, STEPS_PER_SHARD = 3, 330  # a core simulates a shard in about the time that another takes for these steps
-THEMES: dict[int, Theme] = {4: "treble", 7: "machines"}
+THEMES: dict[int, Theme] = {1: "stereo", 4: "treble", 7: "machines"}
 CYCLE = 9  # shards, among which those have a theme
 MOST_WORKERS = 16
 

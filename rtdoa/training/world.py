@@ -18,8 +18,8 @@ COUNTS = {0: 6, 1: 33, 2: 33, 3: 17, 4: 7, 5: 4}
 OTHER_KINDS = {"recorded": 36, "noise": 12, "motor": 12, "calls": 8, "bursts": 5, "claps": 7, "chirps": 8, "music": 3}
 OTHER_KINDS |= {"tone": 6, "beeps": 3}
 STEADY_KINDS = ("noise", "motor")
-Theme = Literal["anything", "treble", "machines"]  # what a shard has more of, as it is hard and would be rare
-RATES_HZ: dict[Theme, int] = {"anything": 16_000, "treble": 48_000, "machines": 16_000}
+Theme = Literal["anything", "treble", "machines", "stereo"]  # what a shard has more of, as it is hard and would be rare
+RATES_HZ: dict[Theme, int] = {"anything": 16_000, "treble": 48_000, "machines": 16_000, "stereo": 16_000}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ def random_place(array: MicArray, rng: np.random.Generator) -> Place:
     size = np.array([span_m, span_m * rng.uniform(0.6, 1.3), rng.uniform(2.3, 2.8 + 0.3 * span_m)])
     size[2] += array.aperture_m * array.coverage.has_height
     height_m = rng.choice([rng.uniform(0.7, 1.6), size[2] * rng.uniform(0.35, 0.55), 0.1], p=[0.64, 0.32, 0.04])
-    at = np.r_[size[:2] * rng.uniform(*([0.2, 0.8] if rng.random() < 0.7 else [0.42, 0.58]), 2), height_m]
+    margin = 0.2 if rng.random() < 0.7 else 0.42
+    at = np.r_[size[:2] * rng.uniform(margin, 1 - margin, 2), height_m]
     at[2] = size[2] - 0.1 if array.tilt_deg == 180 else at[2] + array.aperture_m / 2 * array.coverage.has_height
     if rng.random() < 0.25:
         wall = rng.integers(2)
@@ -87,10 +88,12 @@ class Cast:
         rng = self.rng
         if self.theme == "machines" and self.array.aperture_m < 0.3:
             return self._among_machines(place)
+        if self.theme == "stereo" and self.array.aperture_m < 0.5 and rng.random() < 0.4:
+            return self._stereo(place)
         count = min(pick(rng, COUNTS), 2 if len(self.array) == 2 or self.array.aperture_m > 1.2 else MAX_SOURCES)
         speech_share = rng.choice([1.0, 0.5, 0.15], p=[0.4, 0.4, 0.2] if isinstance(place, Room) else [0.1, 0.3, 0.6])
         if self.theme == "treble" and count and rng.random() < 0.45:
-            return [self._in_the_treble(place) for _ in range(min(count, rng.integers(1, 3)))]
+            return [self._in_the_treble(place) for _ in range(min(count, int(rng.integers(1, 3))))]
         kinds = ["speech" if rng.random() < speech_share else pick(rng, OTHER_KINDS) for _ in range(count)]
         if count > 1 and speech_share == 0.5:
             kinds[:2] = "speech", pick(rng, OTHER_KINDS)
@@ -117,6 +120,18 @@ class Cast:
                 emitter = replace(emitter, distance_m=log_uniform(rng, 0.12, 0.4) + self.array.aperture_m / 2)
             cast.append(Sound(emitter, kind))
         return cast
+
+    def _stereo(self, place: Place) -> list[Sound]:
+        """One signal from two loudspeakers, about equally far. Long waves seem to come from between them."""
+        rng, kind = self.rng, pick(self.rng, {"speech": 6, "recorded": 2, "music": 1, "noise": 1})
+        first = self._emitter(self._signal(kind), kind, place)
+        azimuth_deg, elevation_deg = float(np.ravel(first.azimuth_deg)[0]), rng.normal(5, 8)
+        azimuths_deg = azimuth_deg + np.array([0, rng.uniform(30, 110)])
+        reach_m = place.reach_m(unit_vectors(azimuths_deg, elevation_deg)).min() if place else np.inf
+        first = replace(first, elevation_deg=elevation_deg, distance_m=min(first.distance_m, reach_m))
+        late = np.roll(first.signal, round(rng.choice([0, rng.exponential(0.0005)]) * self.rate_hz))
+        second = replace(first, signal=late, level_db=first.level_db + rng.normal(0, 1))
+        return [Sound(replace(e, azimuth_deg=a), kind) for e, a in zip((first, second), azimuths_deg, strict=True)]
 
     def _in_the_treble(self, place: Place) -> Sound:
         """A leak, an insect or a small bird."""

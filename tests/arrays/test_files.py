@@ -33,7 +33,7 @@ def test_reads_files_as_people_save_them(tmp_path, text):
         (SQUARE.replace("[0.03, 0]", "[-0.03, 0]"), "same position"),
         (SQUARE.replace("[0.03, 0]", "[nan, 0]"), "finite"),
         (SQUARE.replace("[0.03, 0]", "[0.03]"), r"\[x, y\]"),
-        ("positions = [[0, 0], [0.1, 0], [0.2, 0]]", "3 microphones"),
+        ("positions = [[0, 0]]", "1 microphone;"),
         ("positions = [[0, 0, 0], [0, 0, 0.1], [0, 0, 0.2], [0, 0, 0.3]]", "vertical"),
     ],
 )
@@ -64,7 +64,7 @@ def test_a_saved_array_stays_with_its_device():
 def test_presets_state_their_source_and_fit_their_device():
     for preset in presets().values():
         assert preset.source and preset.unverified
-        assert max(preset.channels) < preset.device.channels
+        assert not preset.device.names or max(preset.channels) < preset.device.channels
         assert preset.array().coverage.axis_deg in (None, 0)
 
 

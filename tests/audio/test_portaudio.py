@@ -160,8 +160,7 @@ def test_an_array_that_names_no_device_takes_the_only_one_that_fits(system):
 
 def test_a_pair_takes_the_default_input(system):
     system.plugged = [(BOARD(1), "ALSA", 6), ("HDA Intel (hw:0,0)", "ALSA", 2), ("default", "ALSA", 64)]
-    pair = SimpleNamespace(name="pair", device=Hardware(), array=lambda: SimpleNamespace(channels=(0, 1)))
-    chosen = choose_input(None, pair)
+    chosen = choose_input(None, presets()["stereo"])
     assert (chosen.device.name, chosen.channels) == ("default", 2)
 
 

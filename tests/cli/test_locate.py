@@ -30,7 +30,7 @@ def test_json_keeps_the_contract(wav):
     printed = lines(run("locate", wav, *USB, "--json").stdout)
     assert len(printed) >= 40
     assert list(printed[-1]) == ["time", "sources"]
-    assert list(printed[-1]["sources"][0]) == ["id", "azimuth", "elevation", "confidence"]
+    assert list(printed[-1]["sources"][0]) == ["id", "azimuth", "elevation", "confidence", "level", "speech"]
     assert median_azimuth(printed) == pytest.approx(200, abs=4)
 
 

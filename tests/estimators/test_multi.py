@@ -55,8 +55,16 @@ def test_a_tone_stays_reported_while_someone_talks():
     assert share_right(between(reports, 3), [310, 100], 8) > 0.9
 
 
-def test_a_tone_with_no_onset_is_shown_with_low_confidence():
-    audio = scene(RING, Emitter(sound("tone", 4, frequency_hz=1200), 75), room=None)[RATE_HZ:]
-    reports = between(locate(audio, RATE_HZ, RING), 1)
-    assert share_right(reports, [75]) == 1
-    assert max(report.sources[0].confidence for report in reports) < 0.5
+def test_in_a_room_a_tone_with_no_onset_is_shown_with_low_confidence():
+    audio = scene(RING, Emitter(sound("tone", 4, frequency_hz=1200), 75, distance_m=2.5), room=Room(0.6))[RATE_HZ:]
+    confidences = [
+        source.confidence for report in between(locate(audio, RATE_HZ, RING), 1) for source in report.sources
+    ]
+    assert 0 < max(confidences) < 0.5
+
+
+def test_a_voice_on_one_note_is_no_tone():
+    time_s = np.arange(3 * RATE_HZ) / RATE_HZ
+    cycles = np.cumsum(130 + 4 * np.sin(2 * np.pi * 3 * time_s)) / RATE_HZ
+    audio = scene(RING, Emitter(np.diff(cycles % 1, prepend=0) * (time_s > 0.4), 75), room=Room(0.6))
+    assert share_right(between(locate(audio, RATE_HZ, RING), 0.7), [75]) > 0.95

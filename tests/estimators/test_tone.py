@@ -8,15 +8,20 @@ from rtdoa.arrays.tone_model import ToneModel
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter
-from tests.helpers import LINE, RATE_HZ, RING, between, scene, share_right, sound, talker
+from tests.helpers import LINE, RATE_HZ, RING, SOLID, between, scene, share_right, sound, talker
 
 PAPER = MicArray.from_positions([[0.08 * n, 0] for n in range(4)])
 
 
-def plane_wave(array, azimuth_deg, frequency_hz, snr_db=40, rate_hz=48_000):
-    time_s = np.arange(rate_hz // 4)[:, None] / rate_hz + array.room_positions @ unit_vectors(azimuth_deg) / 343
+def plane_wave(array, azimuth_deg, frequency_hz, snr_db=40, rate_hz=48_000, ramp_s=None):
+    """With a ramp, it is switched on after 0.1 s."""
+    time_s = (
+        np.arange(rate_hz // (4 if ramp_s is None else 2))[:, None] / rate_hz
+        + array.room_positions @ unit_vectors(azimuth_deg) / 343
+    )
     noise = np.random.default_rng(0).normal(0, np.sqrt(0.5) * 10 ** (-snr_db / 20), time_s.shape)
-    reports = locate(np.sin(2 * np.pi * frequency_hz * time_s) + noise, rate_hz, array, mode="tone")
+    gate = 1 if ramp_s is None else np.clip((time_s - 0.1) / (ramp_s + 1e-9), 0, 1)
+    reports = locate(gate * np.sin(2 * np.pi * frequency_hz * time_s) + noise, rate_hz, array, mode="tone")
     return [source for report in reports for source in report.sources]
 
 
@@ -49,7 +54,24 @@ def test_in_a_room_the_onset_decides_and_without_one_confidence_is_low():
     heard = between(locate(audio, RATE_HZ, RING, mode="tone"), 0.5)
     assert share_right(heard, [222], 2) == 1
     assert heard[-1].sources[0].confidence > 0.8
-    assert all(s.confidence < 0.4 for r in locate(audio[RATE_HZ:], RATE_HZ, RING, mode="tone") for s in r.sources)
+    always_on = scene(RING, Emitter(sound("tone", 2, frequency_hz=1300), 222), room=Room(0.15))[RATE_HZ:]
+    assert 0 < max(s.confidence for r in locate(always_on, RATE_HZ, RING, mode="tone") for s in r.sources) < 0.4
+
+
+@pytest.mark.parametrize(("snr_db", "most_deg"), [(22, 0.294 / 2), (10, 0.473 / 2)])
+@pytest.mark.parametrize("ramp_s", [0, 0.01])
+def test_a_tone_that_is_switched_on_has_half_the_papers_error(snr_db, most_deg, ramp_s):
+    errors = [[s.azimuth - a for s in plane_wave(PAPER, a, 2000, snr_db, ramp_s=ramp_s)] for a in range(5, 180, 10)]
+    assert np.mean([np.sqrt(np.mean(np.square(each))) for each in errors]) < most_deg
+
+
+@pytest.mark.parametrize("mode", ["tone", "multi"])
+def test_a_tone_that_fades_in_is_right_or_doubtful(mode):
+    fade = np.clip((np.arange(2 * RATE_HZ) / RATE_HZ - 0.3) / 0.3, 0, 1)
+    for azimuth_deg in range(0, 360, 45):
+        audio = scene(SOLID, Emitter(fade * sound("tone", frequency_hz=440), azimuth_deg, 0, 2), room=Room(0.6))
+        sure = [s for r in locate(audio, RATE_HZ, SOLID, mode=mode) for s in r.sources if s.confidence > 0.5]
+        assert [s for s in sure if abs(wrap_deg(s.azimuth - azimuth_deg)) > 10] == []
 
 
 def test_trains_only_once(monkeypatch):

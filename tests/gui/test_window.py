@@ -15,6 +15,7 @@ from rtdoa import load_array
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import Hardware, write_array_file
+from rtdoa.arrays.geometry import Pose
 from rtdoa.audio.devices import choose_input
 from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
@@ -251,7 +252,7 @@ def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card,
         path = save_own(replace(USB, name="Mine", turn_deg=turn_deg), soundcard.NAME, Hardware())
         window.desk.open_any()
         until(lambda t=turn_deg: window.desk.live and window.desk.live.setup.array.turn_deg == t)
-        window.desk.mount("flat", 10)
+        window.desk.mount(Pose("flat", 10))
         window.desk.open_any()
         until(lambda: window.desk.live)
         assert window.desk.live.setup.array.turn_deg == 10

@@ -1,14 +1,18 @@
 """The checks as they run behind every localizer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtdoa import Localizer, MicArray, Setup, locate
+from rtdoa import Localizer, MicArray, Setup, load_array, locate
 from rtdoa.arrays import layouts
 from rtdoa.settings import MODES
+from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter
+from rtdoa.simulate.sounds import shaped
 from tests.helpers import LINE, RATE_HZ, RING, assert_same, between, scene, share_right, sound, talker
 
 SQUARE = MicArray.from_positions(layouts.ring(4, 0.032))
@@ -110,3 +114,52 @@ def test_no_healthy_sound_raises_an_alarm(array, kind):
     for block in np.array_split(audio * [1, 0.6, 1.4, 1], 20):
         localizer.process(block)
         assert str(localizer.health) == ""
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gusts_on_each_microphone_are_no_fault(seed):
+    rng, audio = np.random.default_rng(seed), talker(SQUARE, 65, 8)
+    swells = [np.interp(np.linspace(0, 15, len(audio)), range(16), np.exp(rng.normal(0, 1.2, 16))) for _ in range(4)]
+    gusts = (shaped(rng.standard_normal(audio.T.shape), RATE_HZ, lambda f: (f > 20) & (f < 300)) * swells).T
+    reports = locate(audio + gusts * audio.std() / gusts.std(), RATE_HZ, SQUARE)
+    assert {report.left_out for report in reports} == {()}
+    assert share_right(between(reports, 0.6), [65]) > 0.9
+
+
+@pytest.mark.parametrize(("count", "radius_m"), [(8, 0.04), (4, 0.09), (8, 0.11)])
+@pytest.mark.parametrize("azimuth_deg", [10, 160])
+def test_a_body_that_the_drawing_leaves_out_is_no_fault(count, radius_m, azimuth_deg):
+    drawn = MicArray.from_positions(layouts.ring(count, radius_m))
+    localizer = Localizer(Setup(drawn), RATE_HZ)
+    for block in np.array_split(talker(replace(drawn, body="sphere"), azimuth_deg, 6), 20):
+        localizer.process(block)
+        assert str(localizer.health) == ""
+
+
+def test_a_microphone_far_from_the_rest_is_no_fault():
+    kinect = load_array("kinect-v1")
+    audio = scene(kinect, Emitter(sound("speech", 6), 15, distance_m=2.5), room=Room(0.7))
+    assert {report.left_out for report in locate(audio, RATE_HZ, kinect)} == {()}
+
+
+def test_a_swap_and_its_end_are_noticed_within_15_s_however_late():
+    audio = np.tile(talker(RING, 65, 10), (24, 1))
+    audio[190 * RATE_HZ : 215 * RATE_HZ, :2] = audio[190 * RATE_HZ : 215 * RATE_HZ, 1::-1]
+    reports = locate(audio, RATE_HZ, RING, mode="srp")
+    surest = [
+        max(s.confidence for r in between(reports, *span) for s in r.sources)
+        for span in [(185, 190), (205, 215), (230, 232)]
+    ]
+    assert [confidence > 0.35 for confidence in surest] == [True, False, True]
+
+
+def test_a_source_keeps_its_id_when_a_microphone_is_lost():
+    reports = locate(damaged(talker(RING, 65, 8), "dead", 3), RATE_HZ, RING)
+    assert (reports[-1].left_out, {source.id for report in reports for source in report.sources}) == ((1,), {1})
+
+
+def test_a_laptop_that_gives_one_signal_on_both_channels_is_told_so():
+    localizer, signal = Localizer(Setup(load_array("stereo")), RATE_HZ), talker(RING, 65)[:, :1]
+    reports = localizer.process(np.round(signal * [30_000, 27_000]).astype(np.int16))
+    assert "processed" in str(localizer.health)
+    assert max(source.confidence for report in reports for source in report.sources) <= 0.35

@@ -6,7 +6,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtdoa import RtdoaError, Setup, load_array, locate_file
+from rtdoa import Localizer, RtdoaError, Setup, load_array, locate_file
+from rtdoa.estimators.models import shipped
 from rtdoa.sessions.export import export_stretch
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.writer import SessionWriter
@@ -50,7 +51,7 @@ def test_truncated_audio_and_an_array_that_does_not_fit_are_named(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     header = write_session(tmp_path / "s", RING, talker(RING, 10, 0.5)) / "session.json"
-    header.write_text(header.read_text().replace('"version":1', '"version":2'))
+    header.write_text(header.read_text().replace('"version":2', '"version":3'))
     with pytest.raises(RtdoaError, match="newer"):
         Recording.of_session(header.parent)
 
@@ -98,3 +99,17 @@ def test_separate_numbers_the_sources_as_locate_does_in_a_session_begun_late(tmp
     located = {source.id for report in locate_file(reports.parent, RING) for source in report.sources}
     run("separate", reports.parent, "--out", tmp_path / "out")
     assert (located, [path.name for path in (tmp_path / "out").iterdir()]) == ({1}, ["source-1.flac"])
+
+
+@pytest.mark.parametrize(("version", "cause"), [(None, "is missing"), (1, "rtdoa train live")])
+def test_a_session_whose_network_is_gone_or_outdated_is_analysed_with_the_shipped_one(tmp_path, version, cause):
+    model, events = tmp_path / "mine.onnx", write_session(tmp_path / "s", RING, talker(RING, 10, 1)) / "events.jsonl"
+    events.write_text(events.read_text().replace('"model":null', f'"model":"{model}"'))
+    if version:
+        model.write_bytes(shipped("live.onnx").read_bytes().replace(b'"version": 2', b'"version": 1'))
+    told = []
+    reports = [report for batch in Recording.of_session(events.parent).analyse(told.append) for report in batch]
+    assert reports[-1].sources[0].azimuth == pytest.approx(10, abs=4)
+    assert [cause in remark for remark in told] == [True]
+    with pytest.raises(RtdoaError, match=cause):
+        Localizer(Setup(RING, model=str(model)), 16_000)

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 
 from rtdoa import Localizer, NarrowbandLocalizer, RtdoaError, Setup
@@ -9,11 +10,11 @@ from rtdoa.dsp.snapshots import covariance_planes, ideal_covariance
 from rtdoa.estimators.models import open_model, shipped
 from rtdoa.training import recipes, trainer
 from rtdoa.training.contrastive import supervised_contrastive_loss
-from rtdoa.training.live import LiveTask, mirrored
+from rtdoa.training.live import LiveTask
 from rtdoa.training.narrowband import NarrowbandNetwork, NarrowbandTask
 from rtdoa.training.recipes import Recipe
 from rtdoa.training.trainer import Schedule
-from tests.helpers import RATE_HZ, RING, talker
+from tests.helpers import RATE_HZ, RING, sound, talker
 
 SHORT = Schedule(seed=1, pretraining_steps=2, training_steps=3, batch=4, learning_rate=1e-3)
 
@@ -72,12 +73,27 @@ def test_a_narrowband_network_for_another_line_matches_torch(tmp_path, elements)
 
 
 def test_the_live_recipe_runs_through_and_its_onnx_matches_torch(tmp_path):
-    path = recipes.train_live(Recipe(SHORT, arrays_per_shard=2), tmp_path, "cpu", quiet)
-    task, examples = LiveTask(None, None, "cpu"), np.load(next(tmp_path.rglob("scenes-*.npy")))
+    soundfile.write(tmp_path / "voice.wav", sound("speech"), RATE_HZ, "FLOAT")
+    (tmp_path / "noise.g722").write_bytes(np.random.default_rng(0).bytes(4000))
+    files = {"voices": (f"{tmp_path}/*.wav",), "sounds": (f"{tmp_path}/*.g722",)}
+    path = recipes.train_live(
+        Recipe(SHORT, arrays_per_shard=2, contrastive_weight=0.1, **files), tmp_path, "cpu", quiet
+    )
+    task, examples = LiveTask(None, 0, "cpu"), np.load(next(tmp_path.rglob("scenes-*.npy")))
     task.network.load_state_dict(weights(tmp_path / "live.checkpoint"))
     session, inputs = open_model(path, "live")[0], task.inputs(examples[:1])
     outputs = session.run(None, {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)})
     for ours, theirs in zip(outputs, task.network(*inputs), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
-    assert np.array_equal(mirrored(mirrored(examples))["maps"], examples["maps"])
     assert len(Localizer(Setup(RING, model=str(path)), RATE_HZ).process(talker(RING, 0, 1))) == 20
+
+
+def test_a_first_version_recipe_opens(tmp_path):
+    schedule = "seed = 0\npretraining_steps = 100\ntraining_steps = 13000\nbatch = 6\nlearning_rate = 0.005"
+    (path := tmp_path / "old.toml").write_text(f"scene_shards = 32\nview_shards = 4\n[schedule]\n{schedule}")
+    assert recipes.read_recipe("live", path) == Recipe(Schedule(0, 100, 13000, 6, 0.005), scene_shards=32)
+
+
+def test_missing_sounds_are_named(tmp_path):
+    with pytest.raises(RtdoaError, match=r"No file matches .*nowhere"):
+        recipes.train_live(Recipe(SHORT, voices=(f"{tmp_path}/nowhere/*.ogg",)), tmp_path, "cpu", quiet)
