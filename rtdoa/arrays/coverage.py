@@ -39,7 +39,7 @@ class Coverage:
             if self.axis_deg is not None and self._front @ unit_vectors(self.axis_deg + 90) < 0:
                 self.axis_deg += 180
         self._from_room = self.points(rotation)
-        self._rows = np.c_[self._to_room, self._front].tolist()
+        self._terms = np.c_[self._to_room, self._front].ravel().tolist()
 
     @property
     def span_deg(self) -> tuple[float, float]:
@@ -75,10 +75,10 @@ class Coverage:
 
     def angles_deg(self, point: Point) -> tuple[float, float | None]:
         """Azimuth and elevation, which a line lacks. It is `_in_room` for one point, many times faster than NumPy."""
-        a, b, c = point
-        x, y, z = (row[0] * a + row[1] * b + row[2] * c for row in self._rows)
-        if (rest := 1 - x * x - y * y - z * z) > 0 and self.dimensions < 3:
-            x, y, z = (value + math.sqrt(rest) * row[3] for value, row in zip((x, y, z), self._rows, strict=True))
+        (a, b, c), (xa, xb, xc, xf, ya, yb, yc, yf, za, zb, zc, zf) = point, self._terms
+        x, y, z = xa * a + xb * b + xc * c, ya * a + yb * b + yc * c, za * a + zb * b + zc * c
+        front = math.sqrt(max(1 - x * x - y * y - z * z, 0))
+        x, y, z = x + front * xf, y + front * yf, z + front * zf
         elevation_deg = None if self.dimensions == 1 else math.degrees(math.atan2(z, math.hypot(x, y)))
         return math.degrees(math.atan2(y, x)) % 360, elevation_deg
 

@@ -47,10 +47,16 @@ class _Track:
         if detection.speech is not None:
             self._speech_sum = kept * self._speech_sum + detection.speech
             self._speech_weight = kept * self._speech_weight + 1
-            speech = round(self._speech_sum / self._speech_weight, 2)
+            speech = round(100 * self._speech_sum / self._speech_weight) / 100  # twice as fast as round(x, 2)
         azimuth_deg, elevation_deg = coverage.angles_deg(detection.point)
-        angles_deg = round(azimuth_deg, 2) % 360, None if elevation_deg is None else round(elevation_deg, 1) + 0.0
-        return Source(self.id, *angles_deg, round(detection.confidence, 2), round(detection.level_db, 1), speech)
+        return Source(
+            self.id,
+            round(100 * azimuth_deg) % 36_000 / 100,
+            None if elevation_deg is None else round(10 * elevation_deg) / 10,
+            round(100 * detection.confidence) / 100,
+            round(10 * detection.level_db) / 10,
+            speech,
+        )
 
 
 class Tracker:
@@ -99,10 +105,13 @@ class Tracker:
     def _crossing(self, track: _Track) -> bool:
         """Whether another source is passing through this one. Their peak then belongs to neither, and both run on."""
         own = track.motion
-        return any(
-            math.dist(other.motion.point, own.point) < MERGING
-            and math.dist(other.motion.velocity, own.velocity) > CROSSING_SPEED
-            and self._time_s - min(other.motion.corrected_s, own.corrected_s) < COASTING_S
-            and min(other.motion.corrected_s - other.born_s, own.corrected_s - track.born_s) > SETTLED_S
-            for other in self._tracks
-        )
+        for other in self._tracks:
+            if (
+                other is not track
+                and math.dist(other.motion.point, own.point) < MERGING
+                and math.dist(other.motion.velocity, own.velocity) > CROSSING_SPEED
+                and self._time_s - min(other.motion.corrected_s, own.corrected_s) < COASTING_S
+                and min(other.motion.corrected_s - other.born_s, own.corrected_s - track.born_s) > SETTLED_S
+            ):
+                return True
+        return False
