@@ -39,6 +39,11 @@ def test_a_weak_peak_keeps_a_source_but_does_not_start_one():
     assert [len(sources) for sources in track([[(40, 0.45)], [(40, 0.6)], [(40, 0.45)], [(40, 0.1)]])] == [0, 1, 1, 0]
 
 
+def test_beside_a_clear_source_a_second_needs_more_and_most_if_it_is_near():
+    steps = [[(40, 0.6), (200, 0.55)], [(40, 0.98), (200, 0.55)], [(40, 0.98), (200, 0.8)], [(40, 0.98), (60, 0.8)]]
+    assert [len(track([step])[0]) for step in steps] == [2, 1, 2, 1]
+
+
 def test_one_source_is_never_reported_twice():
     assert [[source.azimuth for source in sources] for sources in track([[(40, 0.8), (44, 0.9)]] * 2)] == [[44], [44]]
 

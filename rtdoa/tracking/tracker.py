@@ -6,7 +6,7 @@ from operator import attrgetter
 from rtdoa.arrays.coverage import Coverage
 from rtdoa.report import Detection, Point, Source
 from rtdoa.tracking.association import assign
-from rtdoa.tracking.birth import admit, favour, sure_s_after
+from rtdoa.tracking.birth import admit
 from rtdoa.tracking.motion import COASTING_S, Motion
 from rtdoa.tracking.places import Place, Places
 
@@ -23,7 +23,7 @@ _ID = attrgetter("id")
 class _Track:
     def __init__(self, place: Place, time_s: float, point: Point) -> None:
         self.id, self.home, self.heard_s = place  # its home is where it has mostly been of late
-        self.sure_s, self.favour, self.motion = 0.0, 1.0, Motion(time_s, point)
+        self.reported, self.motion = False, Motion(time_s, point)
         self.born_s = self.seen_s = time_s
         self.seen_at, self._speech_sum, self._speech_weight = point, 0.0, 0.0
 
@@ -72,33 +72,30 @@ class Tracker:
             self._places.keep(Place(track.id, track.home, track.heard_s))
         for track in self._tracks:
             track.motion.predict(time_s, elapsed_s)
-        step_s = min(elapsed_s, LONGEST_STEP_S)  # a gap proves nothing
         matched, sources = self._match(admit(time_s, detections, threshold)), []
         for index, track in enumerate(self._tracks):
-            detection = matched.get(index)
-            track.sure_s = sure_s_after(track.sure_s, step_s, detection)
-            track.favour = favour(detection is not None, track.sure_s)
-            if detection:
+            track.reported = index in matched
+            if track.reported:
                 if not self._crossing(track):
-                    track.motion.correct(time_s, detection.point)
-                sources.append(track.see(time_s, step_s, detection, self.coverage))
+                    track.motion.correct(time_s, matched[index].point)
+                sources.append(track.see(time_s, min(elapsed_s, LONGEST_STEP_S), matched[index], self.coverage))
         return sorted(sources, key=_ID)
 
-    def _match(self, admitted: list[tuple[Detection, float]]) -> dict[int, Detection]:
+    def _match(self, admitted: list[tuple[Detection, bool]]) -> dict[int, Detection]:
         """By each track's index. A detection that is left over starts a track, if it may."""
         costs = [
             {
                 index: cost
                 for index, track in enumerate(self._tracks)
-                if margin * track.favour >= 1 and (cost := track.cost(self._time_s, detection.point)) is not None
+                if (starts or track.reported) and (cost := track.cost(self._time_s, detection.point)) is not None
             }
-            for detection, margin in admitted
+            for detection, starts in admitted
         ]
         matched = {}
-        for (detection, margin), index in zip(admitted, assign(costs, UNASSIGNED_COST), strict=True):
+        for (detection, starts), index in zip(admitted, assign(costs, UNASSIGNED_COST), strict=True):
             if index is not None:
                 matched[index] = detection
-            elif margin >= 1:
+            elif starts:
                 matched[len(self._tracks)] = detection
                 place = self._places.take(detection.point) or Place(self.next_id, detection.point, 0.0)
                 self._tracks.append(_Track(place, self._time_s, detection.point))
