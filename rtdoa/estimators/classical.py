@@ -11,7 +11,7 @@ from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.frames import TINY, step_samples
 from rtdoa.estimators.base import CANDIDATE_CONFIDENCE, decibels, estimates
 from rtdoa.features.bands import Band, Bands
-from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, POWER, CovarianceFramer
+from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, POWER, SAY, CovarianceFramer
 from rtdoa.report import Detection, Estimate
 
 KEPT = 0.82  # of the map, from step to step
@@ -93,6 +93,7 @@ class SrpEstimator(SteeredEstimator):
     def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         matches, coherence = self._matches(waves), measures[:, COHERENCE]
         weights = (measures[:, ONSET] + 0.05 * measures[:, AUDIBLE] + 0.015) * coherence**2 * self._contrast**2
+        weights *= measures[:, SAY] ** 4
         weights /= (weights.sum(axis=1, keepdims=True) + TINY) * self._contrast
         return np.einsum("tf,tfg->tg", weights, matches) - (weights * (1 - coherence)) @ self._expected, matches
 
@@ -116,5 +117,6 @@ class MusicEstimator(SteeredEstimator):
         matches = self._matches(vectors[..., -1].astype(np.complex64))
         best = matches.max(axis=2)
         weights = (best * (1 - values[..., -2] / (values[..., -1] + TINY)) * self._contrast) ** 2 * (strengths > 0)
-        weights /= weights.sum(axis=1, keepdims=True) + 0.1 * np.sum(self._contrast**2)
+        weights *= (say := measures[:, SAY] ** 4)
+        weights /= weights.sum(axis=1, keepdims=True) + 0.1 * say @ self._contrast[:, None] ** 2
         return np.einsum("tf,tfg->tg", weights * (1.12 - best), 1 / (1.12 - matches)), matches

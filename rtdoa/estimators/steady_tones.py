@@ -15,7 +15,7 @@ from rtdoa.estimators.base import decibels
 from rtdoa.estimators.held_tone import HeldTone
 from rtdoa.estimators.tone_matcher import Reading, ToneMatcher
 from rtdoa.features.bands import Bands
-from rtdoa.features.covariance import CovarianceFrames
+from rtdoa.features.covariance import SAY, CovarianceFrames
 from rtdoa.report import Detection
 
 STEADY_STEPS, PAST_STEPS = 13, 16  # a tone outlasts any vowel, and its onset is looked for this far back
@@ -91,7 +91,7 @@ class SteadyTones:
         line.masked_steps = 0 if prominent else line.masked_steps + 1
         own_power = float(power[at - 2 : at + 3].sum())
         line.tone.follow(own_power, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
-        if line.tone.silent_s or line.masked_steps > MASKED_STEPS:
+        if line.tone.silent_s or frames.measures[step, SAY, band] < 0.5 or line.masked_steps > MASKED_STEPS:
             return False
         if line.steps % READ_EVERY_STEPS == 1 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)

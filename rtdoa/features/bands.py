@@ -30,6 +30,8 @@ class Bands:
             )
         self.edges = np.r_[first, edges[(first < edges) & (edges < last)], last + 1].astype(np.int32)
         self.centres_hz = (self.edges[:-1] + self.edges[1:] - 1) / 2 * self.stft.bin_hz
+        self.first_treble = int(self.edges[:-1].searchsorted(EDGES[-1]))
+        self.loudness = np.diff(self.edges) * np.minimum(1, self.centres_hz / 1000) ** 2  # much as the A-weighting
         self.diffuse = array.response.diffuse(self.centres_hz)
         self.gains = np.trace(self.diffuse, axis1=1, axis2=2).real / len(array)  # in power, over all directions
 

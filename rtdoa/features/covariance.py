@@ -15,14 +15,15 @@ FLOOR_RISE, DEEPEST_FLOOR = f4(1.05), f4(1e-4)  # a step; and against the power,
 NOISE_OVER_FLOOR = f4(3.0)  # the floor follows the least of a fluctuating power
 ECHO_KEPT = f4(0.7)  # a frame, which is the decay of a room with an RT60 of 0.6 s
 STEADY_WEIGHT, NOISE_WEIGHT = f4(0.15), f4(0.02)  # of a bin, against up to 4 for an onset
+TREBLE_OVER_FLOOR, TREBLE_OVER_SOUND, SOUND_KEPT = f4(16.0), f4(1.0), f4(0.85)  # in power for each bin; a step
 ROUNDS = 2  # of power iteration
 # The rows of `CovarianceFrames.measures`. Powers are means over a band's bins.
-POWER, FLOOR, ONSET, AUDIBLE, COHERENCE, EVENNESS, FIRST_POWER, LAST_POWER, TOP_POWER = range(9)
+POWER, FLOOR, ONSET, AUDIBLE, COHERENCE, EVENNESS, FIRST_POWER, LAST_POWER, TOP_POWER, SAY = range(10)
 
 
 class CovarianceFrames(NamedTuple):
     waves: np.ndarray  # (T, 2, M, F): the real and imaginary parts of unit vectors
-    measures: np.ndarray  # (T, 9, F)
+    measures: np.ndarray  # (T, 10, F)
     bin_power: np.ndarray  # (T, B), from the first band's first bin
 
 
@@ -32,19 +33,42 @@ class CovarianceFramer:
         self._reference = int(
             np.lexsort(array.positions.T.round(6))[0]
         )  # by place, so that their order changes nothing
+        below = bands.loudness[: bands.first_treble]
+        self._below_treble = (below / below.sum()).astype(f4)
         self.restart()
 
     def restart(self) -> None:
         self._bands.stft.restart()
         self._floor = np.full(len(self._bands), 1e30, f4)  # nothing before the start is an onset
+        self._recent = np.zeros(2, f4)
         self._echo = np.full(self._bands.edges[-1] - self._bands.edges[0], -1, f4)
 
     def push(self, audio: np.ndarray) -> CovarianceFrames:
         """`audio` is whole steps, (M, samples)."""
         spectra = self._bands.stft.push(audio).view(f4)
-        return CovarianceFrames(
-            *_frames(spectra, self._bands.edges, self._reference, self._level_cues, self._floor, self._echo)
-        )
+        frames = _frames(spectra, self._bands.edges, self._reference, self._level_cues, self._floor, self._echo)
+        _give_say(frames[1], self._below_treble, self._recent)
+        return CovarianceFrames(*frames)
+
+
+@kernel
+def _give_say(measures: np.ndarray, below_treble: np.ndarray, recent: np.ndarray) -> None:
+    """A board and its ports bend waves this short, so the treble has a say only while it stands out from the rest.
+
+    say = min(1, p / (TREBLE_OVER_FLOOR floor + TREBLE_OVER_SOUND sound))^2, where p is the recent power of its
+    strongest band, and the others are means over the bands below it.
+    """
+    for step in range(len(measures)):
+        floor, sound, treble = f4(0), f4(0), f4(0)
+        for f in range(len(below_treble)):
+            floor += below_treble[f] * measures[step, FLOOR, f]
+            sound += below_treble[f] * measures[step, POWER, f]
+        for f in range(len(below_treble), measures.shape[2]):
+            treble = max(treble, measures[step, POWER, f])
+        recent[0], recent[1] = max(SOUND_KEPT * recent[0], sound), max(SOUND_KEPT * recent[1], treble)
+        enough = TREBLE_OVER_FLOOR * floor + TREBLE_OVER_SOUND * recent[0] + TINY
+        for f in range(measures.shape[2]):
+            measures[step, SAY, f] = 1 if f < len(below_treble) else (min(recent[1], enough) / enough) ** 2
 
 
 @kernel
@@ -52,7 +76,7 @@ def _frames(
     spectra: np.ndarray, edges: np.ndarray, reference: int, level_cues: np.float32, floor: np.ndarray, echo: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count, steps, bins = len(spectra), spectra.shape[1] // FRAMES_PER_STEP, len(echo)
-    waves, measures = np.empty((steps, 2, count, len(floor)), f4), np.zeros((steps, 9, len(floor)), f4)
+    waves, measures = np.empty((steps, 2, count, len(floor)), f4), np.zeros((steps, 10, len(floor)), f4)
     bin_power, snapshots = np.empty((steps, bins), f4), np.empty((FRAMES_PER_STEP, 2, count, bins), f4)
     power, weights = np.empty((FRAMES_PER_STEP, bins), f4), np.empty((FRAMES_PER_STEP, bins), f4)
     leakage, own_edges = np.empty(FRAMES_PER_STEP, f4), edges - edges[0]

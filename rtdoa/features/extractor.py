@@ -31,8 +31,7 @@ class Extractor:
         self._framer = CovarianceFramer(grid.array, bands)
         self.voter, self._microphones = Voter(grid, bands.centres_hz), len(grid.array)
         widths = np.diff(bands.edges)
-        loudness = np.minimum(1, bands.centres_hz / 1000) ** 2  # much as the A-weighting
-        self._scales = np.array([widths / bands.gains, widths * loudness, self.voter.contrast], f4)
+        self._scales = np.array([widths / bands.gains, bands.loudness, self.voter.contrast], f4)
         octaves = np.log2(bands.centres_hz / 1500)
         of_bands = [
             *(octaves / 2, np.tanh(octaves + 2), bands.centres_hz / 5000 - 1, np.log2(widths) - 2),

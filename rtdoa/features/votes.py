@@ -9,7 +9,7 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.compiled import kernel
-from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, CovarianceFrames, f4
+from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, SAY, CovarianceFrames, f4
 
 SLOTS, SLOT_CHANNELS = 40, 11
 TALLIES_KEPT = (f4(0.6), f4(0.94), f4(0.94))  # a step: of recent onsets, of older ones, and of steady sound
@@ -21,7 +21,7 @@ PEAK, AMBIGUITY = range(2)  # the rows of `Votes.fits`
 
 class Votes(NamedTuple):
     cells: np.ndarray  # (T, K)
-    closeness: np.ndarray  # (T, K, F): 1 at the band's best cell, falling towards 0
+    closeness: np.ndarray  # (T, K, F): 1 at the band's best cell, falling towards 0; times its say
     slots: np.ndarray  # (T, K, SLOT_CHANNELS). The first is 1 where the cell is new to its slot
     fits: np.ndarray  # (T, 2, F): the best match, and how many cells come near it
 
@@ -84,7 +84,7 @@ def _votes(
         for k in range(len(held)):
             cells[step, k] = held[k]
             for f in range(bands):
-                closeness[step, k, f] = dense[held[k], f]
+                closeness[step, k, f] = measures[step, SAY, f] * dense[held[k], f]
         for f in range(bands):
             fits[step, PEAK, f], fits[step, AMBIGUITY, f] = peak[f], ambiguity[f]
     return cells, closeness, slots, fits
@@ -129,6 +129,7 @@ def _tally(
     for f in range(len(contrast)):
         misfit = (f4(1) - peak[f] * measures[COHERENCE, f]) / contrast[f]
         direct = f4(3) * peak[f] * np.sqrt(contrast[f]) / ((f4(1) + (f4(1.5) * misfit) ** 2) * ambiguity[f])
+        direct *= measures[SAY, f] ** 4
         sudden[f], steady[f] = direct * measures[ONSET, f], direct * (f4(0.3) + measures[AUDIBLE, f])
     for g in range(len(dense)):
         of_onsets, of_steady = f4(1e-9), f4(1e-9)

@@ -9,7 +9,7 @@ KEEP_ODDS = 0.5  # of what it takes to start: a reported source stays down to th
 ONE_SOURCE, NEAR = 0.14, 0.6  # nearer than the first, two detections are one
 MOST_SOURCES = 12
 # Real rooms and arrays give a clear source more satellites than simulated ones do. So beside one, a detection's odds
-# are divided by the first of these or, if it is near, by the second; again if it is 10 dB weaker; and if it is no voice.
+# are divided by the first of these, or if near by the second; again if it is 10 dB weaker; and if it is no voice.
 APART_DOUBT, NEAR_DOUBT, WEAKER_DOUBT, OTHER_DOUBT = 2.0, 8.0, 3.0, 5.0
 
 
