@@ -1,6 +1,7 @@
 """What estimators hand to the tracker, and what the localizer hands to everyone else."""
 
 from dataclasses import dataclass, field, replace
+from types import NoneType
 from typing import NamedTuple
 
 import msgspec
@@ -11,15 +12,17 @@ DOUBTFUL_CONFIDENCE = 0.35  # something surely sounds, but its bearing may be wr
 Point = tuple[float, float, float]  # the part of a direction that the array senses; see `arrays.coverage`
 
 
-class Source(msgspec.Struct, frozen=True):
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """A sounding source. JSON, CSV and sessions all take their fields from here."""
 
     id: int
     azimuth: float  # degrees
     elevation: float | None
     confidence: float  # the chance of a source within 10 degrees
-    level: float | None = None  # its own, in dBFS at the array
-    speech: float | None = None  # the chance that it is a voice, which only the default mode can tell
+    # A default from a factory is written as null, where a plain one is left out.
+    level: float | None = msgspec.field(default_factory=NoneType)  # its own, in dBFS at the array
+    speech: float | None = msgspec.field(default_factory=NoneType)  # the chance of a voice; only in the default mode
+    name: str | None = None  # as the user gave it
 
 
 class DirectionMap(NamedTuple):

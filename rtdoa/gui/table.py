@@ -47,7 +47,7 @@ class SourceTable(QTableWidget):
         self.sources, self._empty_text = sources, empty_text
         self.setRowCount(len(sources))
         for row, source in enumerate(sources):
-            for column, (value, form) in enumerate(zip(msgspec.structs.astuple(source), FORMS, strict=True)):
+            for column, (value, form) in enumerate(zip(msgspec.structs.astuple(source), FORMS, strict=False)):
                 text = "" if value is None else form.format(value)
                 if (item := self.item(row, column)) is None:
                     self.setItem(row, column, item := QTableWidgetItem())

@@ -7,6 +7,7 @@ from typing import TextIO
 
 import msgspec
 
+from rtdoa.outputs.names import as_cell
 from rtdoa.report import Report, Source
 
 _ENCODER = msgspec.json.Encoder()
@@ -20,10 +21,12 @@ class _Line(msgspec.Struct, omit_defaults=True):
     file: str | None = None
     left_out: tuple[int, ...] | None = None
     wall_time: str | None = None
+    heading: float | None = None
 
     @classmethod
     def of(cls, report: Report, file: str | None = None) -> "_Line":
-        return cls(report.time, report.sources, report.gap or None, file, report.left_out or None, _wall_time(report))
+        further = report.gap or None, file, report.left_out or None, _wall_time(report), report.heading
+        return cls(report.time, report.sources, *further)
 
 
 def _wall_time(report: Report) -> str | None:
@@ -45,6 +48,12 @@ class JsonWriter:
         self._stream.flush()
 
 
+def _cells(source: Source) -> tuple[object, ...]:
+    return msgspec.structs.astuple(
+        msgspec.structs.replace(source, name=as_cell(source.name)) if source.name else source
+    )
+
+
 class CsvWriter:
     """A row for each source of each report, and one with empty cells for a report with none."""
 
@@ -55,15 +64,15 @@ class CsvWriter:
             with_wall_time,
         )
         headings = ["time", *_FIELDS[:_BEFORE_GAP], "gap", *["wall_time"] * with_wall_time, *_FIELDS[_BEFORE_GAP:]]
-        self._writer.writerow(["file"] * with_file + headings)
+        self._writer.writerow(["file"] * with_file + headings + ["heading"])
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
         # A spreadsheet would run a name such as =cmd.wav as a formula.
         name = [] if file is None else [f"./{file}" if file.startswith(tuple("=+-@\t\r")) else file]
         for report in reports:
-            rows = [msgspec.structs.astuple(source) for source in report.sources] or [(None,) * len(_FIELDS)]
+            rows = [_cells(source) for source in report.sources] or [(None,) * len(_FIELDS)]
             ending = [report.gap or None, *[_wall_time(report)] * self._with_wall_time]
             self._writer.writerows(
-                [*name, report.time, *row[:_BEFORE_GAP], *ending, *row[_BEFORE_GAP:]] for row in rows
+                [*name, report.time, *row[:_BEFORE_GAP], *ending, *row[_BEFORE_GAP:], report.heading] for row in rows
             )
         self._stream.flush()

@@ -19,6 +19,7 @@ from rtdoa.report import Report
 from rtdoa.sessions.recording import Analysis, Recording
 
 SETTING_UP_S, WORTH_A_PROCESS_S = 6, 90  # in seconds of audio that cost as much
+SPOOLED = "time", "sources", "gap", "left_out", "heading", "unwanted"  # the maps are large, and only drawn
 MOST_WORKERS = 60  # Windows allows no more
 
 
@@ -60,7 +61,7 @@ def _start_worker() -> None:
 def _spool(recording: Recording, spool: Path) -> None:
     with spool.open("wb") as file:
         for reports in recording.analyse(lambda remark: pickle.dump(remark, file)):
-            pickle.dump([(report.time, report.sources, report.gap, report.left_out) for report in reports], file)
+            pickle.dump([[getattr(report, name) for name in SPOOLED] for report in reports], file)
 
 
 def _unspool(
@@ -75,7 +76,7 @@ def _unspool(
             if isinstance(entry := pickle.load(file), str):
                 tell(entry)
             else:
-                yield [Report(time, sources, gap, left_out=left_out) for time, sources, gap, left_out in entry]
+                yield [Report(**dict(zip(SPOOLED, values, strict=True))) for values in entry]
     spool.unlink()
     if error:
         raise error

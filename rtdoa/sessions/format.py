@@ -65,15 +65,17 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     spectrum: Annotated[bytes, msgspec.Meta(min_length=72, max_length=72)]  # 0 to 255
     gap: Seconds | None = None
     left_out: tuple[int, ...] = ()
+    heading: float | None = None
 
     @classmethod
     def of(cls, report: Report, start_s: float) -> "StoredReport":
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
-        return cls(round(report.time - start_s, 6), report.sources, spectrum, report.gap or None, report.left_out)
+        time_s = round(report.time - start_s, 6)
+        return cls(time_s, report.sources, spectrum, report.gap or None, report.left_out, report.heading)
 
     def report(self) -> Report:
         spectrum = np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
-        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out)
+        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out, heading=self.heading)
 
 
 def encode_line(line: Event | StoredReport) -> bytes:

@@ -1,8 +1,9 @@
 """A session or a plain audio file, on one timeline that counts lost samples too."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from rtdoa.audio.pipe import open_audio
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.models import open_model
 from rtdoa.health.findings import CHECK_LAYOUT, SILENT
-from rtdoa.localizer import Localizer
+from rtdoa.localizer import Heading, Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
 from rtdoa.sessions.format import Change, End, Gap, Header, Marker, StoredReport
@@ -34,6 +35,7 @@ class Recording:
     header: Header | None = None  # None for a plain file
     ending: str = ""  # why the recording ended, unless the user simply stopped it
     lost_networks: tuple[str, ...] = ()  # why each that the session names cannot be used
+    heading: Heading | None = None  # in place of those that a session stored. It must pickle, for `batch`
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> "Recording":
@@ -121,7 +123,8 @@ class Recording:
         """Runs the audio through a `Localizer`, changing its set-up where the recording did. Tells each fault once."""
         for why in self.lost_networks:
             tell(f"The shipped network stands in for the session's own. {why}")
-        localizer, told, silent = Localizer(self.changes[0].setup, self.rate_hz), {""}, True
+        localizer = Localizer(self.changes[0].setup, self.rate_hz, heading=self.heading or self._stored_heading())
+        told, silent = {""}, True
         for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
             localizer.configure(change.setup)
             for position, block in self.blocks(change.sample, stop):
@@ -140,6 +143,27 @@ class Recording:
             self.audio.check_whole()
         if silent:  # a stretch of zeros in a recording is only an edit
             tell(str(SILENT))
+
+    def _stored_heading(self) -> Heading | None:
+        """Gives that of the first report to end after a time. The times must rise."""
+        lines = self._readable_reports()
+        line = next(lines, None)
+        if line is None or line.heading is None:
+            return None
+
+        def heading_deg(time_s: float) -> float:
+            nonlocal line
+            assert line
+            while line.time < time_s and (following := next(lines, None)):
+                line = following
+            return line.heading or 0.0
+
+        return heading_deg
+
+    def _readable_reports(self) -> Iterator[StoredReport]:
+        """Up to any damage, as a new analysis is the cure for that."""
+        with suppress(RtdoaError):
+            yield from chain.from_iterable(self.stored_reports()) if self.header else ()
 
 
 def _unusable(model: str | None) -> str | None:
