@@ -14,9 +14,11 @@ from rtdoa.arrays.geometry import Body, MicArray, Mounting, as_points
 from rtdoa.arrays.peers import from_acoular, from_odas
 from rtdoa.arrays.response import Ambisonics
 from rtdoa.arrays.sofa import read_sofa
+from rtdoa.arrays.spatial_filters import SpatialFilter, blocked_sectors
 from rtdoa.arrays.spreadsheet import from_spreadsheet
 from rtdoa.dsp.angles import SOUND_SPEED_M_S
 from rtdoa.errors import RtdoaError
+from rtdoa.sectors import Sector
 
 FORMAT_VERSION = 1
 LARGEST_FILE_BYTES = 1 << 20
@@ -52,6 +54,7 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     unverified: str = ""
     device: Hardware = Hardware()
     version: int = FORMAT_VERSION
+    spatial_filters: tuple[SpatialFilter, ...] = ()
 
     @classmethod
     def of(cls, array: MicArray, device: Hardware | None = None) -> "ArrayFile":
@@ -80,6 +83,10 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         channels = tuple(range(len(positions)) if self.channels is None else self.channels)
         pose = self.mounting, self.turn, self.tilt, self.roll
         return MicArray(positions, channels, self.name, *pose, self.sound_speed, self.body, self.ambisonics, measured)
+
+    def ignored(self, mounted: MicArray) -> tuple[Sector, ...]:
+        """For `Setup.ignore`, given this array in the pose that it is used in."""
+        return blocked_sectors(self.spatial_filters, mounted)
 
 
 def read_array_file(path: Path) -> ArrayFile:

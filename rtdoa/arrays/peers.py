@@ -15,6 +15,7 @@ class _Microphone(msgspec.Struct):
 
 class _General(msgspec.Struct):
     mics: list[_Microphone]
+    spatialfilters: list[dict[str, Any]] = []
 
 
 class _Mapping(msgspec.Struct):
@@ -53,6 +54,7 @@ def from_odas(text: str) -> dict[str, Any]:
         "positions": [positions[at] for at in used],
         "channels": [mapped[at] - 1 for at in used],
         "device": msgspec.structs.asdict(config.raw),
+        "spatial_filters": config.general.spatialfilters,
     }
 
 

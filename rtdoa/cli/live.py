@@ -16,7 +16,7 @@ from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import say
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.lines import Writer
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
 RecordOption = Annotated[
@@ -78,7 +78,7 @@ def _engine(
     duration: float | None,
 ) -> LiveEngine:
     chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
-    return LiveEngine(Capture(chosen), choices.setup(chosen.array_file.array(), chosen.device.name), duration)
+    return LiveEngine(Capture(chosen), choices.setup(chosen.array_file, chosen.device.name), duration)
 
 
 def _run(
@@ -92,7 +92,7 @@ def _run(
             _headless(engine, folder, printing.writer(with_wall_time=True))
 
 
-def _headless(engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None) -> None:
+def _headless(engine: LiveEngine, folder: Path | None, writer: Writer | None) -> None:
     """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
     greeting = f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}."
     told, greeted = None, False

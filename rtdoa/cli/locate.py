@@ -10,7 +10,7 @@ from rtdoa.cli import options as o
 from rtdoa.cli.recordings import Opener, followed
 from rtdoa.cli.terminal import results, say
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.lines import Writer
 from rtdoa.outputs.summary import Summary
 from rtdoa.sessions.batch import analyses
 from rtdoa.sessions.recording import Analysis, Recording
@@ -46,7 +46,7 @@ def locate(
         raise RtdoaError(f"{failures[0]}{' The other files failed too.' * (len(groups) > 1)}")
     for failure in failures:
         say(f"rtdoa: {failure}")
-    writer = printing.writer(with_file=len(groups) > 1)
+    writer = printing.writer(recordings[0].path, with_file=len(groups) > 1)
     with analyses(recordings) as ready:
         for recording, analysis in zip(recordings, ready, strict=True):
             try:
@@ -74,7 +74,7 @@ def _picture(path: Path, count: int) -> "BearingPlot":
 def _show(
     recording: Recording,
     analysis: Analysis,
-    writer: JsonWriter | CsvWriter | None,
+    writer: Writer | None,
     picture: "BearingPlot | None",
     *,
     named: bool,
@@ -89,5 +89,7 @@ def _show(
             if picture:
                 picture.write(reports, name)
     finally:  # a damaged file still shows what came before the damage
+        if writer:
+            writer.finish()
         if summary.started:
             results().print(summary.table(name))

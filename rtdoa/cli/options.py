@@ -4,19 +4,22 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.files import Hardware
+from rtdoa.arrays.files import ArrayFile, Hardware
 from rtdoa.arrays.geometry import MicArray, Mounting
 from rtdoa.audio.pcm import Pcm
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.lines import CsvWriter, JsonWriter, Writer
+from rtdoa.outputs.turn_lines import RttmWriter, TurnCsvWriter
 from rtdoa.settings import Mode, Only, Setup
 
 ArrayOption = Annotated[
@@ -38,13 +41,20 @@ TurnOption = Annotated[float | None, typer.Option("--turn", help="The azimuth at
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Lets a command take a dataclass of options as one parameter. Typer sees its fields."""
+    """Lets a command take a dataclass of options as one parameter. Typer sees its fields.
+
+    One that is a context manager is entered for as long as the command runs.
+    """
     parameters = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
 
     def gather(**given: Any) -> None:
         filled = {name: kind(*[given.pop(field.name) for field in fields(kind)]) for name, kind in groups.items()}
-        command(**given, **filled)
+        with ExitStack() as stack:
+            for group in filled.values():
+                if isinstance(group, AbstractContextManager):
+                    stack.enter_context(group)
+            command(**given, **filled)
 
     spread = [
         each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
@@ -113,9 +123,13 @@ class Choices:
             chosen["calibration"] = choose_calibration(self.calibration, array, device)
         return chosen
 
-    def setup(self, array: MicArray, device: str | None) -> Setup:
+    def setup(self, given: MicArray | ArrayFile, device: str | None) -> Setup:
+        """An array file's spatial filters are ignored sectors too."""
+        array = given.array() if isinstance(given, ArrayFile) else given
         changes = replace(self, calibration=self.calibration or "auto").changes(array, device)
         setup = replace(Setup(array), **changes)
+        if isinstance(given, ArrayFile):
+            setup = replace(setup, ignore=setup.ignore + given.ignored(setup.array))
         if setup.calibration and not self.calibration:
             say(f"Using the calibration of {setup.calibration.created}; --calibration none leaves it out.")
         return setup
@@ -137,13 +151,38 @@ class Stream:
 class Printing:
     as_json: Annotated[bool, typer.Option("--json", help="Print each report as a line of JSON.")] = False
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the reports as CSV.")] = False
+    as_rttm: Annotated[bool, typer.Option("--rttm", help="Print who spoke when, as RTTM.")] = False
+    as_turns: Annotated[bool, typer.Option("--turns", help="Print who spoke when, as CSV.")] = False
 
     def __post_init__(self) -> None:
-        if self.as_json and self.as_csv:
-            raise RtdoaError("Choose one of --json and --csv.")
+        if self.as_json + self.as_csv + self.as_rttm + self.as_turns > 1:
+            raise RtdoaError("Choose one of --json and --csv for reports, or --rttm and --turns for who spoke when.")
 
     def __bool__(self) -> bool:
-        return self.as_json or self.as_csv
+        return self.as_json or self.as_csv or self.as_rttm or self.as_turns
 
-    def writer(self, **columns: bool) -> JsonWriter | CsvWriter | None:
-        return JsonWriter(sys.stdout) if self.as_json else CsvWriter(sys.stdout, **columns) if self.as_csv else None
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        """However the command ends, the turns in progress are printed."""
+        for writer in self._writers:
+            writer.finish()
+
+    @cached_property
+    def _writers(self) -> list[Writer]:
+        return []
+
+    def writer(
+        self, path: Path | None = None, *, with_file: bool = False, with_wall_time: bool = False
+    ) -> Writer | None:
+        """`path` is the recording, if there is just one."""
+        if self.as_json:
+            self._writers.append(JsonWriter(sys.stdout))
+        elif self.as_csv:
+            self._writers.append(CsvWriter(sys.stdout, with_file=with_file, with_wall_time=with_wall_time))
+        elif self.as_rttm:
+            self._writers.append(RttmWriter(sys.stdout, path))
+        elif self.as_turns:
+            self._writers.append(TurnCsvWriter(sys.stdout, with_file=with_file))
+        return self._writers[-1] if self else None

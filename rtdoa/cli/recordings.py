@@ -18,7 +18,7 @@ class Opener:
 
     def __init__(self, array: str | None, choices: o.Choices, stream: o.Stream) -> None:
         self._described, self._choices, self._stream = describe_array(array) if array else None, choices, stream
-        self._setup = self._described and choices.setup(self._described.array(), None)
+        self._setup = self._described and choices.setup(self._described, None)
 
     def __call__(self, paths: Sequence[Path]) -> Recording:
         """Several paths are stacked."""
@@ -29,7 +29,8 @@ class Opener:
                 session = session.changed(array=setup.array, calibration=setup.calibration)
             if session.ending:
                 say(f"{session.path} ends early: {session.ending}.")
-            return session.changed(**self._choices.changes(session.setup_at(0).array, session.device))
+            changes = self._choices.changes(session.setup_at(0).array, session.device)
+            return session.changed(**changes | ({"ignore": setup.ignore} if setup and setup.ignore else {}))
         if self._described and setup:
             return Recording.of_files(paths, setup, self._stream.pcm(self._described.device))
         raise which_array(path)

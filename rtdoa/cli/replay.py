@@ -47,7 +47,7 @@ def replay(
             raise RtdoaError(
                 "With --headless, say where the reports go: --json, --csv, --osc, --websocket or --odas-tracked."
             )
-        batches, writer = _batches(recording, reanalyse or anew, printed=bool(printing)), printing.writer()
+        batches, writer = _batches(recording, reanalyse or anew, printed=bool(printing)), printing.writer(path)
         for reports in _sent(batches, outlets) if outlets else batches:
             if writer:
                 writer.write(reports)

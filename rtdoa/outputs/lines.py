@@ -3,15 +3,23 @@
 import csv
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TextIO
+from typing import Protocol, TextIO
 
 import msgspec
 
-from rtdoa.outputs.names import as_cell
+from rtdoa.outputs.names import as_cell, as_path_cell
 from rtdoa.report import Report, Source
 
 _ENCODER = msgspec.json.Encoder()
 _FIELDS, _BEFORE_GAP = Source.__struct_fields__, 4  # further fields go last, so that no column ever moves
+
+
+class Writer(Protocol):
+    def write(self, reports: Iterable[Report], file: str | None = None) -> None: ...
+
+    def finish(self) -> None:
+        """Call after each recording's last report."""
+        return
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -39,7 +47,7 @@ def as_json(report: Report) -> str:
     return _ENCODER.encode(_Line.of(report)).decode()
 
 
-class JsonWriter:
+class JsonWriter(Writer):
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -54,7 +62,7 @@ def _cells(source: Source) -> tuple[object, ...]:
     )
 
 
-class CsvWriter:
+class CsvWriter(Writer):
     """A row for each source of each report, and one with empty cells for a report with none."""
 
     def __init__(self, stream: TextIO, *, with_file: bool = False, with_wall_time: bool = False) -> None:
@@ -67,8 +75,7 @@ class CsvWriter:
         self._writer.writerow(["file"] * with_file + headings + ["heading"])
 
     def write(self, reports: Iterable[Report], file: str | None = None) -> None:
-        # A spreadsheet would run a name such as =cmd.wav as a formula.
-        name = [] if file is None else [f"./{file}" if file.startswith(tuple("=+-@\t\r")) else file]
+        name = [] if file is None else [as_path_cell(file)]
         for report in reports:
             rows = [_cells(source) for source in report.sources] or [(None,) * len(_FIELDS)]
             ending = [report.gap or None, *[_wall_time(report)] * self._with_wall_time]

@@ -10,6 +10,11 @@ def as_cell(text: str | None) -> str | None:
     return f"'{text}" if text and text.lstrip().startswith(tuple("=+-@")) else text
 
 
+def as_path_cell(path: str) -> str:
+    """The same for a path such as =cmd.wav, which must still open."""
+    return f"./{path}" if path.startswith(tuple("=+-@\t\r")) else path
+
+
 def as_word(name: str) -> str:
     """One field of a line that is split at spaces, or one level of a topic: Dr. Ann Lee gives Dr._Ann_Lee."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f/\\#+<>:\"|?*;$`]+", "_", name).strip("._-") or "_"

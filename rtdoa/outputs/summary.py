@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from rtdoa.outputs.turns import Turn, TurnFinder
+from rtdoa.outputs.turns import LASTING_S, TalkerFilter, Turn, TurnFinder, in_order, shares
 from rtdoa.report import Report
 
 if TYPE_CHECKING:
@@ -22,18 +22,37 @@ class Summary:
         self._turns += self._finder.push(reports)
 
     def table(self, title: str) -> "RenderableType":
-        from rich.table import Table  # late, as --json never needs it
+        """Where there are talkers, other sounds stand apart, and brief ones are only counted."""
+        from rich.console import Group  # late, as --json never needs it
         from rich.text import Text
 
-        turns = sorted(self._turns + self._finder.unfinished(), key=lambda turn: (turn.start_s, turn.id))
+        turns = in_order(self._turns + self._finder.unfinished())
         if not turns:
             return Text(f"{title}: no source was found.")
-        table = Table(title=Text(title), title_justify="left", box=None)
-        for heading in ("Source", "Azimuth", "Elevation", "From (s)", "To (s)", "Confidence"):
-            table.add_column(heading, justify="right")
-        for turn in turns:
-            table.add_row(*_cells(turn))
-        return table
+        spoken = in_order(TalkerFilter().push(turn for turn in turns if turn.speech is not None or turn.name))
+        if not spoken:
+            return _table(title, turns)
+        parts, rest = [_table(title, spoken)], in_order(set(turns) - set(spoken))
+        if len(by_talker := shares(spoken)) > 1:
+            names = {turn.id: turn.name or f"source {turn.id}" for turn in spoken}
+            parts.append(Text(f"Shares: {', '.join(f'{names[key]} {share:.0%}' for key, share in by_talker.items())}"))
+        if lasting := [turn for turn in rest if turn.duration_s >= LASTING_S]:
+            parts.append(_table("Other sounds", lasting))
+        if brief := len(rest) - len(lasting):
+            parts.append(Text(f"Left out: {brief} brief sound{'s' * (brief > 1)}. --json has everything."))
+        return Group(*parts)
+
+
+def _table(title: str, turns: list[Turn]) -> "RenderableType":
+    from rich.table import Table
+    from rich.text import Text
+
+    table, named = Table(title=Text(title), title_justify="left", box=None), any(turn.name for turn in turns)
+    for heading in ("Source", "Azimuth", "Elevation", "From (s)", "To (s)", "Confidence", *["Name"] * named):
+        table.add_column(heading, justify="left" if heading == "Name" else "right")
+    for turn in turns:
+        table.add_row(*_cells(turn), *[Text(turn.name or "")] * named)
+    return table
 
 
 def _cells(turn: Turn) -> list[str]:

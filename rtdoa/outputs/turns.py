@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,9 +12,9 @@ from rtdoa.dsp.frames import STEP_S
 from rtdoa.report import Report, Source
 
 PAUSE_S = 1.0  # a longer silence ends a turn
-LATE_S, HOLD_S = 0.12, 0.75  # the network shows a source this long after it starts, and after its last sound
+LATE_S, HOLD_S = 0.12, 0.65  # the network shows a source this long after it starts, and after its last sound
 MOVED_DEG = 20.0
-LEAST_SPOKEN_S = 1.0  # in all, before a source counts as a talker
+LASTING_S = 1.0  # one turn this long makes a talker. A ghost's are shorter, however many it has
 MOST_WAITING_TURNS = 256
 
 
@@ -96,15 +97,12 @@ class TurnFinder:
         over = []
         for report in reports:
             self._time_s = report.time
-            for source in report.sources:
-                if (own := self._open.get(source.id)) and report.time - own.stop_s <= PAUSE_S + LATE_S:
-                    own.add(report.time, source)
             for key in [key for key, own in self._open.items() if report.time - own.stop_s > PAUSE_S + LATE_S]:
                 over.append(self._open.pop(key).turn())
             for source in report.sources:
                 if source.id not in self._open:
                     self._open[source.id] = _OpenTurn(report.time, source)
-                    self._open[source.id].add(report.time, source)
+                self._open[source.id].add(report.time, source)
         return over
 
     def unfinished(self) -> list[Turn]:
@@ -120,19 +118,33 @@ class TalkerFilter:
 
     def __init__(self) -> None:
         self._talkers: set[int] = set()
-        self._waiting: list[Turn] = []
+        self._waiting: deque[Turn] = deque(maxlen=MOST_WAITING_TURNS)
 
     def push(self, turns: Iterable[Turn]) -> list[Turn]:
         passed = []
         for turn in turns:
             if turn.name or turn.speech is None or turn.speech >= 0.5:
-                self._waiting = [*self._waiting[-MOST_WAITING_TURNS:], turn]
-                own = [each for each in self._waiting if each.id == turn.id]
-                if turn.name or turn.id in self._talkers or sum(each.duration_s for each in own) >= LEAST_SPOKEN_S:
+                if turn.id in self._talkers:
+                    passed.append(turn)
+                elif turn.name or turn.duration_s >= LASTING_S:
                     self._talkers.add(turn.id)
-                    self._waiting = [each for each in self._waiting if each.id != turn.id]
-                    passed += own
+                    passed += [*(each for each in self._waiting if each.id == turn.id), turn]
+                else:
+                    self._waiting.append(turn)
         return passed
+
+
+def shares(turns: Iterable[Turn]) -> dict[int, float]:
+    """Each id's part of all the time spoken."""
+    spoken_s: dict[int, float] = defaultdict(float)
+    for turn in turns:
+        spoken_s[turn.id] += turn.duration_s
+    total_s = sum(spoken_s.values()) or 1.0
+    return {key: spoken_s[key] / total_s for key in sorted(spoken_s)}
+
+
+def in_order(turns: Iterable[Turn]) -> list[Turn]:
+    return sorted(turns, key=lambda turn: (turn.start_s, turn.id))
 
 
 def source_turns(reports: Iterable[Report]) -> Iterator[Turn]:

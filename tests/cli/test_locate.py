@@ -69,6 +69,8 @@ def test_several_files_csv_table_and_plot(wav, tmp_path):
     assert [report["file"] for report in printed] == [hostile] * 41 + ["a.wav"] * 41
     rows = list(csv.DictReader(run("locate", hostile, "a.wav", *USB, "--csv", cwd=tmp_path).stdout.splitlines()))
     assert (rows[0]["file"], float(rows[-1]["azimuth"])) == (f"./{hostile}", pytest.approx(200, abs=5))
+    rows = csv.DictReader(run("locate", hostile, "a.wav", *USB, "--turns", cwd=tmp_path).stdout.splitlines())
+    assert [row["file"] for row in rows] == [f"./{hostile}", "a.wav"]
     table = run("locate", hostile, *USB, "--plot", "p.png", cwd=tmp_path).stdout
     assert hostile in table
     assert float(table.splitlines()[2].split()[1].rstrip("°")) == pytest.approx(200, abs=4)
