@@ -1,19 +1,29 @@
 """Reports in time order, which one thread adds to while another looks them up."""
 
+import threading
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
+from rtdoa.outputs.turns import TalkerFilter, Turn, TurnFinder, in_order
 from rtdoa.report import Report
 from rtdoa.sessions.format import StoredReport
+from rtdoa.sessions.talkers import Talkers
 
 STALE_S = 0.3
+MOST_TURNS = 20_000  # over a day of talk
 _TIME = attrgetter("time")
 
 
 class History:
+    """They are stored as they came, and looked up with `talkers` applied, so an edit changes the past too."""
+
     def __init__(self, stored: list[StoredReport] | None = None, most: int | None = None) -> None:
         self.stored, self._most = stored or [], most
+        self.talkers = Talkers()
+        self._turns: deque[Turn] = deque(maxlen=MOST_TURNS)
+        self._finder, self._found_until_s, self._finding = TurnFinder(), -1.0, threading.Lock()
 
     def add(self, reports: Iterable[Report]) -> None:
         self.stored.extend([StoredReport.of(report, 0) for report in reports])
@@ -27,10 +37,26 @@ class History:
     def between(self, after_s: float, until_s: float) -> list[Report]:
         stored = self.stored
         found = stored[bisect_right(stored, after_s, key=_TIME) : bisect_right(stored, until_s, key=_TIME)]
-        return [line.report() for line in found]
+        return [self.talkers.apply(line.report()) for line in found]
 
     def at(self, time_s: float) -> Report:
         """The newest report by `time_s`, or an empty one inside a gap."""
         stored = self.stored
         index = bisect_right(stored, time_s, key=_TIME) - 1
-        return stored[index].report() if index >= 0 and time_s - stored[index].time <= STALE_S else Report(time_s, [])
+        fresh = index >= 0 and time_s - stored[index].time <= STALE_S
+        return self.talkers.apply(stored[index].report()) if fresh else Report(time_s, [])
+
+    def reports(self) -> Iterator[Report]:
+        """All that there are now, made one at a time."""
+        talkers = self.talkers
+        return (talkers.apply(line.report()) for line in list(self.stored))
+
+    def turns(self) -> list[Turn]:
+        """Every talker's, hidden or not. They outlast the reports if this is called now and then. It can be slow."""
+        with self._finding:
+            stored = self.stored
+            if new := stored[bisect_right(stored, self._found_until_s, key=_TIME) :]:
+                self._turns.extend(self._finder.push(line.report() for line in new))
+                self._found_until_s = new[-1].time
+            turns = [*self._turns, *self._finder.unfinished()]
+        return in_order(TalkerFilter().push(self.talkers.apply_to_turns(turns)))

@@ -159,7 +159,7 @@ class LiveEngine(Engine):
 
     def _deliver(self, reports: list[Report]) -> None:
         for outlet in self.outlets:
-            outlet.put(reports)
+            outlet.put([self.history.talkers.apply(report) for report in reports])
         if recorder := self.recorder:
             recorder.add_reports(reports)
         if self._outbox is None:

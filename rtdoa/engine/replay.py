@@ -2,7 +2,8 @@
 
 import threading
 import time
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import fields, replace
 from functools import partial
 from itertools import chain
 
@@ -15,6 +16,7 @@ from rtdoa.engine.history import History
 from rtdoa.errors import RtdoaError
 from rtdoa.health.state import Health
 from rtdoa.sessions.recording import Recording
+from rtdoa.sessions.renumbering import Renumbering
 from rtdoa.settings import Setup
 from rtdoa.threads import watched_thread
 
@@ -26,6 +28,7 @@ class Player(Engine):
         stored = list(chain.from_iterable(recording.stored_reports())) if recording.header and not reanalyse else None
         super().__init__(recording.path.name, recording.rate_hz, recording.audio.channels, History(stored))
         self.recording, self.reanalysed = recording, stored is None
+        self.history.talkers = recording.talkers
         self.playing, self.looping, self.speed = False, False, 1.0
         self.analysing = False
         self._position, self._closed, self._problem = 0, False, ""
@@ -34,7 +37,7 @@ class Player(Engine):
         self._threads = [watched_thread("player", self._play, self._fail)]
         self._threads[0].start()
         if stored is None:
-            self._analyse_anew()
+            self._analyse_anew(recording)
 
     @property
     def now_s(self) -> float:
@@ -57,8 +60,7 @@ class Player(Engine):
         """Analyses the whole recording again, with whatever differs in `setup` changed throughout."""
         setup.check_input(self.channels, self.rate_hz)
         new, old = ({f.name: getattr(s, f.name) for f in fields(Setup)} for s in (setup, self.setup))
-        self.recording = self.recording.changed(**{name: value for name, value in new.items() if value != old[name]})
-        self._analyse_anew()
+        self._analyse_anew(self.recording.changed(**{name: new[name] for name in new if new[name] != old[name]}))
 
     def play(self, playing: bool) -> None:
         with self._changed:
@@ -79,22 +81,36 @@ class Player(Engine):
         for thread in self._threads:
             join_or_abandon(thread)
 
-    def _analyse_anew(self) -> None:
-        self.history, self.analysing, self.reanalysed, self._problem = History(), True, True, ""
-        thread = watched_thread("analysis", partial(self._analyse, self.recording, self.history), self._fail)
+    def _analyse_anew(self, recording: Recording) -> None:
+        """Sources keep the ids that a session stored or, in a plain file, those that names were given to."""
+        earlier, history, talkers = self.history.stored, History(), self.history.talkers
+        renumbering = replace(recording, talkers=talkers).renumbering
+        if recording.header is None:
+            setups = self.recording.setup_at_time, recording.setup_at_time
+            renumbering = partial(Renumbering, lambda: earlier if talkers.ids else (), *setups, talkers.ids)
+        history.talkers = talkers
+        self.recording, self.history, self.analysing, self.reanalysed, self._problem = (
+            recording,
+            history,
+            True,
+            True,
+            "",
+        )
+        thread = watched_thread("analysis", partial(self._analyse, recording, history, renumbering), self._fail)
         self._threads = [*(t for t in self._threads if t.is_alive()), thread]
         thread.start()
 
-    def _analyse(self, recording: Recording, history: History) -> None:
+    def _analyse(self, recording: Recording, history: History, renumbering: Callable[[], Renumbering]) -> None:
         def tell(remark: str) -> None:
             if self.history is history:
                 self._problem = remark
 
         try:
-            for reports in recording.analyse(tell):
+            renumber = renumbering().apply
+            for reports in recording.localize(tell):
                 if self._closed or self.history is not history:
                     return
-                history.add(reports)
+                history.add(map(renumber, reports))
         except RtdoaError as error:
             self._problem = str(error)
         finally:

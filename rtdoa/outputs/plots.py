@@ -35,6 +35,7 @@ class BearingPlot:
     def __init__(self) -> None:
         self._points: dict[str, array[float]] = {}
         self._ends_s: dict[str, float] = {}
+        self._labels: dict[tuple[str, int], str] = {}
 
     def write(self, reports: Iterable[Report], title: str) -> None:
         points = self._points.setdefault(title, array("f"))
@@ -42,6 +43,7 @@ class BearingPlot:
             self._ends_s[title] = report.time
             for source in report.sources:
                 points.extend((report.time, source.azimuth, source.id))
+                self._labels[title, source.id] = source.name or f"source {source.id}"
 
     def save(self, path: Path) -> None:
         figure = Figure((9, 0.5 + 3 * len(self._points)), layout="constrained")
@@ -49,13 +51,17 @@ class BearingPlot:
             axes, rows = figure.add_subplot(len(self._points), 1, index), np.reshape(points, (-1, 3))
             ids = np.unique(rows[:, 2]).astype(int)
             for key in ids:
-                axes.plot(*rows[rows[:, 2] == key, :2].T, ".", ms=4, color=source_colour(key), label=f"source {key}")
+                axes.plot(*rows[rows[:, 2] == key, :2].T, ".", ms=4, color=source_colour(key))
             axes.set_title(title, loc="left", parse_math=False)
             axes.set(xlabel="Time (s)", ylabel="Azimuth (°)", yticks=range(0, 361, 45), ylim=(0, 360))
             axes.set_xlim(0, self._ends_s.get(title, 1))
             axes.grid(alpha=0.3)
             if 0 < len(ids) <= len(SOURCE_COLOURS):
-                axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+                legend = axes.legend(
+                    axes.lines, list(map(str, ids)), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+                )
+                for text, key in zip(legend.get_texts(), ids, strict=True):
+                    text.set(text=self._labels[title, key], parse_math=False)
         save_figure(figure, path)
 
 

@@ -15,6 +15,7 @@ from rtdoa.settings import Setup, StoredSetup
 
 FORMAT_VERSION = 2
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
+NOTES = "notes.json"  # only once there are some
 BATCH_BYTES = 1 << 18
 Line = TypeVar("Line")
 Samples = Annotated[int, msgspec.Meta(ge=0, le=1 << 44)]

@@ -20,6 +20,9 @@ from rtdoa.localizer import Heading, Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
 from rtdoa.sessions.format import Change, End, Gap, Header, Marker, StoredReport
+from rtdoa.sessions.notes import read_notes
+from rtdoa.sessions.renumbering import Renumbering
+from rtdoa.sessions.talkers import Talkers
 from rtdoa.settings import Setup
 
 Analysis = Callable[[Callable[[str], None]], Iterator[list[Report]]]  # as `Recording.analyse`
@@ -36,6 +39,8 @@ class Recording:
     ending: str = ""  # why the recording ended, unless the user simply stopped it
     lost_networks: tuple[str, ...] = ()  # why each that the session names cannot be used
     heading: Heading | None = None  # in place of those that a session stored. It must pickle, for `batch`
+    talkers: Talkers = field(default_factory=Talkers)
+    stored_changes: list[Change] = field(default_factory=list)  # which made the stored reports
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> "Recording":
@@ -65,11 +70,13 @@ class Recording:
             change.setup.check_input(audio.channels, audio.rate_hz)
         end = next((event for event in events if isinstance(event, End)), End(0, "it was cut off, or is still running"))
         short = audio.frames + sum(gap.lost for gap in gaps) < end.sample
-        markers = [event for event in events if isinstance(event, Marker)]
+        notes = read_notes(folder)
+        markers = [event for event in events if isinstance(event, Marker)] + notes.markers
         ending = f"its {format.AUDIO} is truncated" if short else end.reason
         lost = {model: why for model in {change.setup.model for change in changes} if (why := _unusable(model))}
         changes = [Change(at, replace(setup, model=None) if setup.model in lost else setup) for at, setup in changes]
-        return cls(folder, audio, changes, gaps, markers, header, ending, tuple(lost.values()))
+        session = cls(folder, audio, changes, gaps, markers, header, ending, tuple(lost.values()))
+        return replace(session, talkers=notes.talkers, stored_changes=changes)
 
     @property
     def rate_hz(self) -> int:
@@ -85,6 +92,9 @@ class Recording:
 
     def setup_at(self, sample: int) -> Setup:
         return [change.setup for change in self.changes if change.sample <= max(0, sample)][-1]
+
+    def setup_at_time(self, time_s: float) -> Setup:
+        return self.setup_at(round(time_s * self.rate_hz))
 
     def changed(self, **settings: Any) -> "Recording":
         """The same audio, with these fields of the set-up replaced throughout. Nothing on disk changes."""
@@ -116,10 +126,24 @@ class Recording:
         return stretch
 
     def reports(self) -> Iterator[list[Report]]:
-        """As they were stored."""
-        return ([line.report() for line in lines] for lines in self.stored_reports())
+        """As they were stored, with the talkers named, merged and hidden."""
+        return ([self.talkers.apply(line.report()) for line in lines] for lines in self.stored_reports())
 
     def analyse(self, tell: Callable[[str], None] = lambda remark: None) -> Iterator[list[Report]]:
+        """A new analysis. If anything was said of a session's talkers, it holds, and they keep their stored ids."""
+        if not self.talkers.ids:
+            yield from self.localize(tell)
+            return
+        renumbering = self.renumbering()
+        for reports in self.localize(tell):
+            yield [self.talkers.apply(renumbering.apply(report)) for report in reports]
+
+    def renumbering(self) -> Renumbering:
+        """From the ids of `localize` to the stored ones."""
+        stored = replace(self, changes=self.stored_changes or self.changes)
+        return Renumbering(self._readable_reports, stored.setup_at_time, self.setup_at_time, self.talkers.ids)
+
+    def localize(self, tell: Callable[[str], None]) -> Iterator[list[Report]]:
         """Runs the audio through a `Localizer`, changing its set-up where the recording did. Tells each fault once."""
         for why in self.lost_networks:
             tell(f"The shipped network stands in for the session's own. {why}")
