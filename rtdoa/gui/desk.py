@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,15 @@ from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.opener import Opener
 from rtdoa.gui.preferences import Preferences
 from rtdoa.outputs.outlet import Outlet
+from rtdoa.sectors import Sector
 from rtdoa.sessions import format
+from rtdoa.sessions.notes import keep_marker, keep_talkers
 from rtdoa.sessions.recording import Recording, is_session
+from rtdoa.sessions.talkers import Talkers
 from rtdoa.simulate import demo
 
 LOOKING = "Opening…"
+NOT_KEPT = "Names and markers are kept only with a session. For this file they last while it is open, and are exported."
 
 
 class Desk(QObject):
@@ -44,6 +49,7 @@ class Desk(QObject):
         self.input: str | None = None  # the device that was last asked for, even if it could not be opened
         self.opener = Opener(preferences)
         self.last_session: Path | None = None
+        self._sessions: list[Path] = []  # that this engine plays or has recorded, and so share its ids
         self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
         self.jobs.failed.connect(self.told)
         self.jobs.failed.connect(self.changed)
@@ -64,6 +70,8 @@ class Desk(QObject):
         """An engine that the command line made and started."""
         self._open = engine
         self._show(engine, scene, "")
+        if self.live and not engine.setup.ignore and (ignore := self.opener.ignored(engine.name, engine.setup.array)):
+            self.configure(ignore=ignore)
         self.jobs.run(self.opener.list_inputs, lambda _: self.changed.emit())
 
     def open_any(self) -> None:
@@ -94,7 +102,11 @@ class Desk(QObject):
             self.told.emit("Stop the recording first.")
             return
         session = (
-            path if path.is_dir() else path.parent if path.name in format.FILES and is_session(path.parent) else None
+            path
+            if path.is_dir()
+            else path.parent
+            if path.name in (*format.FILES, format.NOTES) and is_session(path.parent)
+            else None
         )
         array = array or (str(path.with_suffix(".toml")) if path.with_suffix(".toml").is_file() else None)
         if session is None and array is None:
@@ -105,7 +117,7 @@ class Desk(QObject):
             if session is not None:
                 return Player(Recording.of_session(session))
             described = describe_array(str(array))
-            setup = self.opener.setup(described.array(), None)
+            setup = self.opener.setup(described.array(), None, described)
             return Player(Recording.of_files([path], setup, Pcm.of(described.device)))
 
         def show(player: Player) -> None:
@@ -155,6 +167,24 @@ class Desk(QObject):
             if self.live and not self.scene:
                 self.opener.remember_mounting(self.live.name, self.live.setup.array)
 
+    def ignore(self, sectors: Sequence[Sector | str]) -> None:
+        self.configure(ignore=tuple(sectors))
+        if self.live:
+            self.opener.remember_ignored(self.live.name, self.live.setup)
+
+    def set_talkers(self, talkers: Talkers) -> None:
+        if self.engine:
+            self.engine.history.talkers = talkers
+            self._keep(partial(keep_talkers, talkers=talkers))
+
+    def add_marker(self, marker: format.Marker) -> None:
+        if self.recorder:
+            self.recorder.add_marker(marker.sample, marker.text)
+        elif player := self.player:
+            player.recording = replace(player.recording, markers=[*player.recording.markers, marker])
+            self._keep(partial(keep_marker, marker=marker))
+            self.changed.emit()
+
     def choose_calibration(self, choice: str) -> None:
         if (engine := self.engine) is None:
             return
@@ -173,13 +203,26 @@ class Desk(QObject):
             return
         if on:
             folder = Path(self.preferences.recordings) / datetime.now().strftime("%Y-%m-%d %H.%M.%S")
-            self.jobs.run(lambda: live.record(folder), lambda _: self.changed.emit())
+            self.jobs.run(lambda: live.record(folder), lambda _: self._recording(live, folder))
         else:
             self.jobs.run(live.stop_recording, self._recorded)
 
     def close(self) -> None:
         self.jobs.run(self._close)
         self.jobs.finish(wait_s=6)
+
+    def _keep(self, write: Callable[[Path], None]) -> None:
+        for folder in self._sessions:
+            self.jobs.run(partial(write, folder))
+        if self.player and not self._sessions:
+            self.told.emit(NOT_KEPT)
+
+    def _recording(self, live: LiveEngine, folder: Path) -> None:
+        if live is self.engine:
+            self._sessions.append(folder)
+        if live.history.talkers.ids:
+            self.jobs.run(partial(keep_talkers, folder, live.history.talkers))
+        self.changed.emit()
 
     def _recorded(self, recorder: Recorder | None) -> None:
         if recorder:
@@ -206,7 +249,9 @@ class Desk(QObject):
         self.engine, self.scene = engine, scene
         if engine:
             self.input, engine.outlets = engine.name if self.live else None, self.outlets
+        self._sessions = [self.recorder.folder] if self.recorder else []
         if self.player:
+            self._sessions = [self.player.recording.path] if self.player.recording.header else []
             self.player.play(True)
         self.told.emit(message)
         self.changed.emit()

@@ -1,6 +1,6 @@
 """Small questions. None blocks: each calls back when it is answered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from rtdoa.arrays.geometry import MOUNTINGS, Pose
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
+from rtdoa.sessions.talkers import LONGEST_NAME
 
 MOUNTING_NAMES = ["Flat, face up", "On the ceiling, face down", "Upright, its front facing 90°"]
 
@@ -113,6 +114,47 @@ def ask_marker(parent: QWidget, then: Callable[[str], None]) -> None:
         "Add",
     )
     text.setFocus()
+
+
+def ask_talker(parent: QWidget, desk: Desk, key: int, others: Iterable[int]) -> None:
+    if (engine := desk.engine) is None:
+        return
+    before = engine.history.talkers
+    name, same = QLineEdit(before.names.get(key, ""), maxLength=LONGEST_NAME), QComboBox()
+    same.addItem("Nobody else")
+    for other in sorted({*others, *before.names} - {key}):
+        same.addItem(before.label(other), other)
+    parts = ", ".join(str(part) for part, whole in sorted(before.merged.items()) if whole == key)
+    hidden, split = QCheckBox("Leave out of the plots and all outputs"), QCheckBox(f"Undo the merge with {parts}")
+    hidden.setChecked(key in before.hidden)
+
+    def edit() -> None:
+        talkers = (before.with_split(key) if split.isChecked() else before).with_hidden(key, hidden.isChecked())
+        talkers = talkers.with_name(key, name.text())
+        if same.currentData() is not None:
+            talkers = talkers.with_merge(talkers.merged.get(key, key), same.currentData())
+        if desk.engine is engine:
+            desk.set_talkers(talkers)
+
+    rows = {"Name": name, "The same as": same, "Hide": hidden} | ({"Split": split} if parts else {})
+    ask(parent, f"Source {key}", "This holds for the past too, and can be undone.", rows, edit)
+    name.selectAll()
+    name.setFocus()
+
+
+def ask_ignored(parent: QWidget, desk: Desk) -> None:
+    if desk.engine is None:
+        return
+    sectors = QLineEdit(", ".join(map(str, desk.engine.setup.ignore)))
+    ask(
+        parent,
+        "Ignored sectors",
+        "Counter-clockwise from the first azimuth, with elevations if you like: 100-140, 340-20:30-90. "
+        "You can also drag on the polar plot.",
+        {"Never report": sectors},
+        lambda: desk.ignore([text for text in sectors.text().split(",") if text.strip()]),
+    )
+    sectors.setFocus()
 
 
 def ask_headphones(parent: QWidget, then: Callable[[], None]) -> None:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -11,6 +12,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.gui.desk import Desk
 from rtdoa.gui.jobs import Jobs
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.turn_lines import RttmWriter, TurnCsvWriter
 from rtdoa.sessions.export import export_sources, export_stretch
 
 NEEDS_RECORDING = "Audio is exported from a recording. Press Record, stop it, and choose File > Replay last recording."
@@ -34,15 +36,28 @@ class Exports:
     def reports(self, name: str, writer: type[CsvWriter] | type[JsonWriter]) -> None:
         if (engine := self._desk.engine) is None or not self._analysed():
             return
-        stored = list(engine.history.stored)
+        reports = engine.history.reports()
 
         def write(path: Path) -> None:
             with path.open("w", encoding="utf-8", newline="") as file:
-                writer(file).write(line.report() for line in stored)
+                writer(file).write(reports)
 
         self._save(
             name, write, " It holds the last minutes; record a session to keep everything." * bool(self._desk.live)
         )
+
+    def turns(self, suffix: Literal[".rttm", ".csv"]) -> None:
+        """As the talkers' timeline shows them."""
+        if (engine := self._desk.engine) is None or not self._analysed():
+            return
+        history, recording = engine.history, self._desk.player.recording.path if self._desk.player else None
+
+        def write(path: Path) -> None:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                writer = RttmWriter(file, recording) if suffix == ".rttm" else TurnCsvWriter(file)
+                writer.write_turns(turn for turn in history.turns() if turn.id not in history.talkers.hidden)
+
+        self._save(f"turns{suffix}", write)
 
     def stretch(self, span_s: tuple[float, float] | None) -> None:
         if (player := self._desk.player) is None:
@@ -60,7 +75,7 @@ class Exports:
             folder := QFileDialog.getExistingDirectory(self._parent, "Folder for the sources")
         ):
             return
-        recording, stored = player.recording, player.history.stored
+        recording, reports = player.recording, player.history.reports()
 
         def progress(done: int, total: int) -> None:
             if self._closing.is_set():
@@ -68,7 +83,7 @@ class Exports:
             self._jobs.post(self._desk.told.emit, f"Writing source {done + 1} of {total}…")
 
         self._jobs.run(
-            lambda: export_sources(recording, (line.report() for line in stored), Path(folder), progress),
+            lambda: export_sources(recording, reports, Path(folder), progress),
             lambda paths: self._desk.told.emit(f"Wrote {len(paths)} sources to {folder}."),
         )
 

@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
+from rtdoa.engine.replay import Player
 from rtdoa.gui.levels import LevelMeters
 from rtdoa.gui.plots import SpectrumPlot, Timeline
 from rtdoa.gui.polar import TRAIL_S, PolarPlot
 from rtdoa.gui.table import SourceTable
+from rtdoa.gui.talker_timeline import TalkerTimeline
 from rtdoa.gui.theme import Theme
 from rtdoa.gui.tone_panel import TonePanel
 from rtdoa.report import Report
@@ -21,18 +23,21 @@ class Instrument(QWidget):
         super().__init__()
         self.polar, self.spectrum, self.timeline = PolarPlot(theme), SpectrumPlot(), Timeline()
         self.table, self.meters, self.tone = SourceTable(), LevelMeters(theme), TonePanel()
+        self.talkers = TalkerTimeline()
         self._look: tuple[Theme, Setup | None] | None = None
         self._turns = cycle([self._draw_polar, self._draw_spectrum_and_table, self._draw_timeline_and_audio])
         self._drawn: dict[object, object] = {}
         self._truth_deg: list[float] = []
-        bottom, right, whole = QHBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
+        left, bottom, right, whole = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
+        left.addWidget(self.polar, 8)
+        left.addWidget(self.talkers, 3)
         bottom.addWidget(self.table, 4)
         bottom.addWidget(self.meters, 1)
         right.addWidget(self.spectrum, 3)
         right.addWidget(self.tone, 4)
         right.addWidget(self.timeline, 5)
         right.addLayout(bottom, 3)
-        whole.addWidget(self.polar, 5)
+        whole.addLayout(left, 5)
         whole.addLayout(right, 6)
         whole.setContentsMargins(0, 0, 0, 0)
 
@@ -43,7 +48,9 @@ class Instrument(QWidget):
             self._set_look(theme, setup)
         heard = None if engine is None or engine.stalled else engine  # a stale bearing would pass for a live one
         report = heard.history.at(heard.now_s) if heard else Report(0, [])
-        state = heard and (heard.history, heard.listener.target, heard.meter.pushes), report.time, self._look
+        shown = heard and (heard.history, heard.history.talkers, heard.listener.target, heard.meter.pushes)
+        state, duration_s = (shown, report.time, self._look), engine.duration_s if isinstance(engine, Player) else None
+        self.talkers.follow(engine.history if engine else None, report.time, duration_s)
         turn, self._truth_deg = next(self._turns), truth_deg
         if self._drawn.get(turn) != state:
             self._drawn[turn] = state
@@ -79,6 +86,8 @@ class Instrument(QWidget):
     def _set_look(self, theme: Theme, setup: Setup | None) -> None:
         self._look, array = (theme, setup), setup.array if setup else None
         self.polar.set_look(theme, array)
+        self.polar.ignored = setup.ignore if setup else ()
+        self.talkers.setVisible(setup is None or setup.mode != "tone")
         self.spectrum.set_look(theme, array, setup.threshold if setup else 0.5)
         self.timeline.set_look(theme, array)
         self.tone.set_look(theme, array)

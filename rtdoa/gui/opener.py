@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from rtdoa.arrays.calibration import choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name
-from rtdoa.arrays.files import Hardware
+from rtdoa.arrays.files import ArrayFile, Hardware
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio import devices
 from rtdoa.audio.capture import Capture
@@ -12,6 +12,7 @@ from rtdoa.audio.feed import demo_feed
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.preferences import Preferences
+from rtdoa.sectors import Sector
 from rtdoa.settings import Setup
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
@@ -29,9 +30,18 @@ class Opener:
     def remember_mounting(self, device: str, array: MicArray) -> None:
         self.preferences.mountings[_mounting_key(device, array)] = array.pose
 
-    def setup(self, array: MicArray, device: str | None) -> Setup:
-        p = self.preferences
-        return Setup(array, p.mode, p.sensitivity, p.band_hz, choose_calibration("auto", array, device), only=p.only)
+    def remember_ignored(self, device: str, setup: Setup) -> None:
+        self.preferences.ignored[_mounting_key(device, setup.array)] = setup.ignore
+
+    def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
+        return self.preferences.ignored.get(_mounting_key(device, array))
+
+    def setup(self, array: MicArray, device: str | None, described: ArrayFile | None = None) -> Setup:
+        """The sectors that were last chosen for it are ignored, or else those of its file."""
+        p, calibration = self.preferences, choose_calibration("auto", array, device)
+        if (ignore := self.ignored(device, array) if device else None) is None:
+            ignore = described.ignored(array) if described else ()
+        return Setup(array, p.mode, p.sensitivity, p.band_hz, calibration, only=p.only, ignore=ignore)
 
     def device(self, name: str, array: str | None = None) -> LiveEngine:
         key, picked = product_name(name), array is not None
@@ -55,7 +65,7 @@ class Opener:
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
-        engine = LiveEngine(Capture(chosen), self.setup(microphones.posed(pose), name))
+        engine = LiveEngine(Capture(chosen), self.setup(microphones.posed(pose), name, chosen.array_file))
         engine.start()
         self.preferences.device = name
         if array:

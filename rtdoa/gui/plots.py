@@ -12,6 +12,7 @@ from rtdoa.engine.history import History
 from rtdoa.gui.theme import Theme, faded
 from rtdoa.outputs.colours import SOURCE_COLOURS
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
+from rtdoa.sessions.talkers import Talkers
 
 ROWS, SHADES = 144, 200  # a bearing picture's rows over 360 degrees; values from SHADES up are sources' colours
 COLUMN_S, SHOWN_S = 0.05, 20
@@ -126,18 +127,18 @@ class Timeline(BearingPicture):
             left="Azimuth",
         )
         self._picture = np.zeros((ROWS, round(SHOWN_S / COLUMN_S)), np.uint8)
-        self._history: History | None = None
+        self._drawn: tuple[History, Talkers] | None = None
         self._until_s = 0.0
         self.setXRange(-SHOWN_S, 0, padding=0)
         self.getAxis("bottom").setTicks([[(-ago, f"−{ago} s" if ago else "now") for ago in range(0, SHOWN_S, 5)]])
 
     def show_history(self, history: History, now_s: float) -> None:
-        """Draws only what is new, unless time has jumped."""
+        """Draws only what is new, unless time has jumped or the talkers were edited."""
         now_s = min(now_s, history.end_s)
         newest, columns = int(now_s / COLUMN_S), self._picture.shape[1]
         shift = newest - int(self._until_s / COLUMN_S)
-        if history is not self._history or not 0 <= shift < columns:
-            self._history, self._until_s, shift = history, now_s - SHOWN_S, columns
+        if (history, history.talkers) != self._drawn or not 0 <= shift < columns:
+            self._drawn, self._until_s, shift = (history, history.talkers), now_s - SHOWN_S, columns
         self._picture = np.pad(self._picture[:, shift:], [(0, 0), (0, shift)])
         draw_reports(
             self._picture, history.between(self._until_s, now_s), (newest + 1 - columns) * COLUMN_S, COLUMN_S, 2

@@ -8,6 +8,7 @@ import msgspec
 from rtdoa import storage
 from rtdoa.arrays.geometry import Pose
 from rtdoa.errors import RtdoaError
+from rtdoa.sectors import Sector
 from rtdoa.settings import Mode, Only
 
 FORMAT_VERSION = 1
@@ -25,6 +26,7 @@ class Preferences(msgspec.Struct):
     own_seen: dict[str, int] = {}  # for each device, when the own array that the window last took up was saved
     array_files: list[str] = []
     mountings: dict[str, Pose] = {}  # for each array on a device
+    ignored: dict[str, tuple[Sector, ...]] = {}  # likewise
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
 
     @classmethod

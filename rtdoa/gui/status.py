@@ -55,7 +55,11 @@ class StatusLine(QStatusBar):
             if band_hz := engine.setup.band_hz:
                 source.append("{:g} to {:g} Hz only".format(*band_hz))
             if target := engine.listener.target:
-                aim = f"source {target.id}" if target.id > 0 else f"{target.azimuth:.0f}°"
+                aim = (
+                    engine.history.talkers.names.get(target.id, f"source {target.id}")
+                    if target.id > 0
+                    else f"{target.azimuth:.0f}°"
+                )
                 source.append(f"aimed at {aim}, muted" if engine.listener.muted else f"listening to {aim}")
         if live := desk.live:
             health = [f"latency {round(100 * live.latency_s) * 10} ms", f"drops {live.drops} ({live.lost_s:.2f} s)"]

@@ -1,67 +1,95 @@
 """The table of sources."""
 
-import msgspec
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from rtdoa.outputs.colours import source_colour
 from rtdoa.report import Source
 
 COLUMNS = {
-    "Source": "An id that a source keeps through pauses of up to 10 s. Click a row to listen to it.",
+    "Source": "An id that lasts while a source keeps its place. Click a row to listen, and right-click to name it.",
     "Azimuth": "Degrees counter-clockwise from the zero direction, seen from above.",
     "Elevation": "Degrees above the horizontal. Blank where the array or the mode cannot tell.",
     "Confidence": "The chance that a source lies within 10° of this bearing.",
     "Level": "The source's own level at the array, in dBFS.",
     "Speech": "The chance that it is a voice. Only the multi mode can tell.",
 }
-FORMS = "{}", "{:.1f}°", "{:z.0f}°", "{:.2f}", "{:.0f} dB", "{:.2f}"
+FORMS = {
+    "azimuth": "{:.1f}°",
+    "elevation": "{:z.0f}°",
+    "confidence": "{:.2f}",
+    "level": "{:.0f} dB",
+    "speech": "{:.2f}",
+}
 
 
-class SourceTable(QTableWidget):
-    picked = Signal(object)
+class PlainTable(QTableWidget):
+    """Only for reading. `columns` are the headings, with their tool tips."""
 
-    def __init__(self) -> None:
-        super().__init__(0, len(COLUMNS))
-        self.sources: list[Source] = []
-        self._empty_text = ""
-        for column, (name, tip) in enumerate(COLUMNS.items()):
+    def __init__(self, columns: dict[str, str]) -> None:
+        super().__init__(0, len(columns))
+        self.empty_text = ""
+        for column, (name, tip) in enumerate(columns.items()):
             heading = QTableWidgetItem(name)
             heading.setToolTip(tip)
             self.setHorizontalHeaderItem(column, heading)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(22)
+        self.verticalHeader().setDefaultSectionSize(21)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setFrameShape(self.Shape.NoFrame)
         self.setShowGrid(False)
-        self.setMinimumSize(430, 100)
-        self.cellPressed.connect(lambda row, _column: self.picked.emit(self.sources[row]))
+        self.setWordWrap(False)
 
-    def show_sources(self, sources: list[Source], empty_text: str) -> None:
-        if (sources, empty_text) == (self.sources, self._empty_text):
-            return
-        self.sources, self._empty_text = sources, empty_text
-        self.setRowCount(len(sources))
-        for row, source in enumerate(sources):
-            for column, (value, form) in enumerate(zip(msgspec.structs.astuple(source), FORMS, strict=False)):
-                text = "" if value is None else form.format(value)
-                if (item := self.item(row, column)) is None:
-                    self.setItem(row, column, item := QTableWidgetItem())
-                    item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-                if column == 0 and item.text() != text:
-                    item.setData(Qt.ItemDataRole.DecorationRole, QColor(source_colour(source.id)))
-                item.setText(text)
-        self.viewport().update()
+    def set_cell(self, row: int, column: int, text: str, swatch: QColor | None = None) -> None:
+        if (item := self.item(row, column)) is None:
+            self.setItem(row, column, item := QTableWidgetItem())
+            if swatch is None:
+                item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+        item.setData(Qt.ItemDataRole.DecorationRole, swatch)
+        item.setText(text)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if not self.sources:
+        if not self.rowCount():
             with QPainter(self.viewport()) as painter:
                 painter.setPen(self.palette().placeholderText().color())
                 painter.drawText(
-                    self.viewport().rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._empty_text
+                    self.viewport().rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.empty_text
                 )
+
+
+class SourceTable(PlainTable):
+    picked = Signal(object)  # a source, to listen to
+    chosen = Signal(int)  # an id, to name, merge or hide
+
+    def __init__(self) -> None:
+        super().__init__(COLUMNS)
+        self.sources: list[Source] = []
+        header = self.horizontalHeader()
+        for column in range(1, len(COLUMNS)):
+            widest_px = max(header.sectionSizeHint(column), self.fontMetrics().horizontalAdvance("-100 dB") + 8)
+            self.setColumnWidth(column, widest_px)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setMinimumSize(sum(map(self.columnWidth, range(1, len(COLUMNS)))) + 100, 110)
+
+    def show_sources(self, sources: list[Source], empty_text: str) -> None:
+        if (sources, empty_text) == (self.sources, self.empty_text):
+            return
+        self.sources, self.empty_text = sources, empty_text
+        self.setRowCount(len(sources))
+        for row, source in enumerate(sources):
+            self.set_cell(row, 0, source.name or str(source.id), QColor(source_colour(source.id)))
+            for column, (field, form) in enumerate(FORMS.items(), 1):
+                self.set_cell(row, column, "" if (value := getattr(source, field)) is None else form.format(value))
+        self.viewport().update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (row := self.rowAt(round(event.position().y()))) < 0:
+            return
+        if event.button() == Qt.MouseButton.RightButton:
+            self.chosen.emit(self.sources[row].id)
+        else:
+            self.picked.emit(self.sources[row])

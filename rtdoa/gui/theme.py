@@ -32,6 +32,8 @@ class Theme:
             palette.setColor(QPalette.ColorGroup.Disabled, each, faded(self.dim, 150))
         QApplication.setStyle("Fusion")
         QApplication.setPalette(palette)
+        palette.setColor(role.Base, QColor(self.panel).lighter(220))  # or an empty box is lost in the dark
+        QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]
 
 
 THEMES = {

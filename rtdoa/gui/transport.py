@@ -27,7 +27,8 @@ def clock(seconds: float) -> str:
 def overview_picture(history: History, duration_s: float) -> np.ndarray:
     picture = np.zeros((ROWS, max(1, min(COLUMNS, int(duration_s / COLUMN_S)))), np.uint8)
     stored = history.stored[:: 1 + len(history.stored) // (COLUMNS * REPORTS_PER_COLUMN)]
-    draw_reports(picture, (line.report() for line in stored), 0, max(duration_s, COLUMN_S) / picture.shape[1], 7)
+    reports = (history.talkers.apply(line.report()) for line in stored)
+    draw_reports(picture, reports, 0, max(duration_s, COLUMN_S) / picture.shape[1], 7)
     return picture
 
 
@@ -36,7 +37,7 @@ class Transport(QWidget):
         super().__init__()
         self.player: Player | None = None
         self.jobs, self._selecting = Jobs(), select
-        self._pictured: tuple[History | None, int, bool] = (None, 0, False)
+        self._pictured: tuple[object, ...] = ()
         self._marks: list[Any] = []
         self.overview = BearingPicture(
             "The whole recording. Click to go there. Dashed lines are markers, and red is lost audio."
@@ -107,7 +108,7 @@ class Transport(QWidget):
         self._cursor.setValue(player.now_s)
         self.time.setText(f"{clock(player.now_s)} / {clock(player.duration_s)}")
         history, duration_s = player.history, player.duration_s
-        state = history, int(20 * history.end_s / max(duration_s, 1)), player.analysing
+        state = history, history.talkers, int(20 * history.end_s / max(duration_s, 1)), player.analysing
         if state != self._pictured:
             self._pictured = state
             self.jobs.run(

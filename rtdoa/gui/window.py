@@ -20,6 +20,7 @@ from rtdoa.gui.theme import THEMES
 from rtdoa.gui.transport import Transport
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.report import Source
+from rtdoa.sessions.format import Marker
 
 FRAME_MS = 16
 SKIP_S = 5
@@ -46,6 +47,10 @@ class MainWindow(QMainWindow):
         desk.array_needed.connect(lambda path: dialogs.ask_array(self, desk, path))
         for view in (self.instrument.polar, self.instrument.table):
             view.picked.connect(self._pick)
+            view.chosen.connect(self._edit_talker)
+        self.instrument.talkers.chosen.connect(self._edit_talker)
+        self.instrument.talkers.sought.connect(lambda time_s: desk.player.seek(time_s) if desk.player else None)
+        self.instrument.polar.ignored_changed.connect(desk.ignore)
         self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.draw)
         self.timer.start()
@@ -76,6 +81,7 @@ class MainWindow(QMainWindow):
         self.desk.preferences.size = self.width(), self.height()
         self.desk.preferences.save()
         self.transport.jobs.finish()
+        self.instrument.talkers.jobs.finish()
         self.desk.close()
         self.exports.close()
 
@@ -109,6 +115,8 @@ class MainWindow(QMainWindow):
         _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.instrument))
         _add(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
         _add(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
+        _add(export, "Turns as CSV…", "Ctrl+Shift+S", lambda: exports.turns(".csv"))
+        _add(export, "Turns as RTTM…", "", lambda: exports.turns(".rttm"))
         _add(export, "Selected stretch of audio…", "", lambda: exports.stretch(self.transport.selected_s))
         _add(export, "One audio file for each source…", "", exports.sources)
         file.addSeparator()
@@ -118,6 +126,7 @@ class MainWindow(QMainWindow):
         self.calibrate = _add(array, "Calibrate…", "Ctrl+K", lambda: self._guide("wizard", "Wizard"))
         _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, desk))
         _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, desk))
+        self.sectors = _add(array, "Ignored sectors…", "Ctrl+D", lambda: dialogs.ask_ignored(self, desk))
         self.listen = _add(
             sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction"
         )
@@ -135,6 +144,9 @@ class MainWindow(QMainWindow):
             ("To the start", "Home", -1e9),
         ]:
             self._replay_actions.append(_add(sound, name, key, partial(self._skip, by_s)))
+        self._talker_menu = QMenu("&Talkers", self)
+        self._talker_menu.aboutToShow.connect(self._list_talkers)
+        self.menuBar().insertMenu(view.menuAction(), self._talker_menu)
         _add(view, "Light or dark", "Ctrl+T", self._switch_theme)
 
     def _refresh(self) -> None:
@@ -148,8 +160,8 @@ class MainWindow(QMainWindow):
         for actions, enabled in [
             ([self.record, self.calibrate], desk.live),
             (self._replay_actions, desk.player),
-            ([self.listen], desk.engine),
-            ([self.marker], desk.recorder),
+            ([self.listen, self.sectors], desk.engine),
+            ([self.marker], desk.recorder or desk.player),
             ([self._replay], desk.last_session),
         ]:
             for action in actions:
@@ -176,9 +188,24 @@ class MainWindow(QMainWindow):
             player.seek(player.now_s + by_s)
 
     def _mark(self) -> None:
-        if (live := self.desk.live) and (recorder := live.recorder):
-            sample = round(live.now_s * live.rate_hz)
-            dialogs.ask_marker(self, lambda text: recorder.add_marker(sample, text))
+        if engine := self.desk.engine:
+            sample = round(engine.now_s * engine.rate_hz)
+            dialogs.ask_marker(self, lambda text: self.desk.add_marker(Marker(sample, text)))
+
+    def _known_ids(self) -> list[int]:
+        return sorted({*self.instrument.talkers.ids, *(source.id for source in self.instrument.table.sources)})
+
+    def _list_talkers(self) -> None:
+        self._talker_menu.clear()
+        if engine := self.desk.engine:
+            for key in self._known_ids():
+                label = engine.history.talkers.label(key).replace("&", "&&")
+                _add(self._talker_menu, f"{label}…", "", partial(self._edit_talker, key))
+        if self._talker_menu.isEmpty():
+            self._talker_menu.addAction("Nobody has spoken yet").setEnabled(False)
+
+    def _edit_talker(self, key: int) -> None:
+        dialogs.ask_talker(self, self.desk, key, self._known_ids())
 
     def _pick(self, target: Source | None) -> None:
         if engine := self.desk.engine:

@@ -156,9 +156,11 @@ def test_exports(window, until, tmp_path, monkeypatch):
     until(lambda: window.desk.player)
     window.exports.picture(window.instrument)
     window.exports.reports("b.csv", CsvWriter)
+    window.exports.turns(".rttm")
     window.exports.stretch((0.5, 1.5))
     window.exports.sources()
     until(lambda: "Wrote 1 source" in window.banner.text())
+    assert (tmp_path / "turns.rttm").read_text().startswith("SPEAKER s 1 0.")
     assert (tmp_path / "bearings.png").read_bytes().startswith(b"\x89PNG")
     assert float(list(csv.DictReader((tmp_path / "b.csv").open()))[-1]["azimuth"]) == pytest.approx(30, abs=4)
     assert [soundfile.info(tmp_path / name).duration for name in ("stretch.wav", "source-1.flac")] == [1, 2]
