@@ -14,7 +14,7 @@ from rtdoa.report import Report, Source
 PAUSE_S = 1.0  # a longer silence ends a turn
 LATE_S, HOLD_S = 0.12, 0.65  # the network shows a source this long after it starts, and after its last sound
 MOVED_DEG = 20.0
-LASTING_S = 1.0  # one turn this long makes a talker. A ghost's are shorter, however many it has
+LASTING_S = 1.0  # this much expected speech in one turn makes a talker. A ghost has less, however often it comes
 MOST_WAITING_TURNS = 256
 
 
@@ -126,7 +126,7 @@ class TalkerFilter:
             if turn.name or turn.speech is None or turn.speech >= 0.5:
                 if turn.id in self._talkers:
                     passed.append(turn)
-                elif turn.name or turn.duration_s >= LASTING_S:
+                elif turn.name or turn.duration_s * turn.confidence * (turn.speech or 1) >= LASTING_S:
                     self._talkers.add(turn.id)
                     passed += [*(each for each in self._waiting if each.id == turn.id), turn]
                 else:

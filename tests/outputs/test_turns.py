@@ -36,7 +36,7 @@ def test_turns_start_and_end_with_the_speech_and_bridge_a_breath():
 
 
 def test_ghosts_and_fans_are_no_talkers_but_a_talkers_first_word_is_kept():
-    reports = reports_of(20, (1, 1, 1.4, 0.9), (2, 0, 20, 0.1), (3, 6, 6.2, 0.9), (1, 10, 15, 0.9))
+    reports = reports_of(20, (1, 1, 1.4, 0.9), (2, 0, 20, 0.1), (3, 6, 6.2, 0.9), (4, 7, 8.3, 0.6), (1, 10, 15, 0.9))
     assert [(turn.id, round(turn.start_s)) for turn in talker_turns(reports)] == [(1, 1), (1, 10)]
 
 
