@@ -142,6 +142,9 @@ def test_tone_mode_shows_its_fit_on_a_half_circle_at_1024_by_600(window, until, 
     write_array_file(tmp_path / "t.toml", LINE)
     window.desk.preferences.mode = "tone"
     drop(window, tmp_path / "t.wav")
+    until(lambda: window.desk.player and not window.desk.player.analysing, 60)  # training may outlast the playing
+    window.desk.player.play(False)
+    window.desk.player.seek(3)
     until(lambda: shows(window, 65) and window.instrument.tone.bars[0].isVisible())
     assert len(window.instrument.tone.bars[0].opts["height"]) == 6
     assert window.instrument.polar.sector_deg == (0, 180)
