@@ -1,4 +1,4 @@
-"""Where sounds come from, with any array of 4 to 32 microphones. See docs/library.md."""
+"""Where sounds come from, with any array of 2 to 32 microphones. See docs/library.md."""
 
 import lazy_loader
 

@@ -46,7 +46,8 @@ class Localizer:
         # glibc hands freed memory back to the system unless it has seen a larger block freed. Without this one,
         # each batch would fault its pages in again, which is a sixth of the time.
         np.empty(30 << 20, np.uint8)
-        self._build(setup, first_id=1)
+        self._build(setup)
+        self._tracker = Tracker(setup.array.coverage)
 
     @property
     def awaited(self) -> int:
@@ -59,7 +60,11 @@ class Localizer:
         if storage.encode(old) == storage.encode(new):
             self.setup = setup
         else:
-            self._build(setup, self._tracker.next_id)
+            moved = not np.array_equal(setup.array.room_positions, self.setup.array.room_positions)
+            moved |= setup.array.pose != self.setup.array.pose
+            self._build(setup)
+            if moved:  # or else every talker keeps their id
+                self._tracker = Tracker(setup.array.coverage, self._tracker.next_id)
 
     def skip(self, samples: int) -> None:
         """Accounts for lost audio: time jumps, and the next report carries the gap."""
@@ -96,10 +101,9 @@ class Localizer:
                 reports += self._checked(joined[:, :whole], first)
         return reports
 
-    def _build(self, setup: Setup, first_id: int) -> None:
+    def _build(self, setup: Setup) -> None:
         setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
         self._steer(setup, ())
-        self._tracker = Tracker(setup.array.coverage, first_id)
         self.setup, self.health, self._channels = setup, Health(), list(setup.array.channels)
         self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
         self._pending = self._unseen = np.zeros((len(setup.array), 0), np.float32)

@@ -10,6 +10,8 @@ from rtdoa.report import Report
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+SURE = 0.8
+
 
 class Summary:
     def __init__(self) -> None:
@@ -22,7 +24,7 @@ class Summary:
         self._turns += self._finder.push(reports)
 
     def table(self, title: str) -> "RenderableType":
-        """Where there are talkers, other sounds stand apart, and brief ones are only counted."""
+        """Where there are talkers, other sounds stand apart, and those both brief and unsure are only counted."""
         from rich.console import Group  # late, as --json never needs it
         from rich.text import Text
 
@@ -36,7 +38,7 @@ class Summary:
         if len(by_talker := shares(spoken)) > 1:
             names = {turn.id: turn.name or f"source {turn.id}" for turn in spoken}
             parts.append(Text(f"Shares: {', '.join(f'{names[key]} {share:.0%}' for key, share in by_talker.items())}"))
-        if lasting := [turn for turn in rest if turn.duration_s >= LASTING_S]:
+        if lasting := [turn for turn in rest if turn.duration_s >= LASTING_S or turn.confidence >= SURE]:
             parts.append(_table("Other sounds", lasting))
         if brief := len(rest) - len(lasting):
             parts.append(Text(f"Left out: {brief} brief sound{'s' * (brief > 1)}. --json has everything."))
