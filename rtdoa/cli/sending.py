@@ -1,5 +1,6 @@
 """The options that send bearings to other programs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from typing import Annotated
 import typer
 
 from rtdoa.cli.terminal import say
+from rtdoa.errors import RtdoaError
 from rtdoa.outputs.odas import OdasClient, Tracked, potential
-from rtdoa.outputs.outlet import Address, Outlet
+from rtdoa.outputs.outlet import Address, Failed, Outlet
 
 ADDRESS = "[HOST:]PORT"
 
@@ -31,20 +33,31 @@ class Sending:
         list[str] | None,
         typer.Option(metavar="URL", help="A site whose pages may use the WebSocket. Repeat it for more."),
     ] = None
+    mqtt: Annotated[str | None, typer.Option(metavar=ADDRESS, help="Publish JSON to a broker, often on 1883.")] = None
+    mqtt_topic: Annotated[str, typer.Option(metavar="TOPIC", help="What every MQTT topic starts with.")] = "rtdoa"
 
     @contextmanager
     def outlets(self) -> Iterator[list[Outlet]]:
+        """An outlet's failure is told at once. The others go on, and the command fails when it ends."""
+        failures: list[str] = []
+
+        def failed(message: str) -> None:
+            failures.append(message)
+            say(message)
+
         with ExitStack() as stack:
-            opened = [stack.enter_context(closing(outlet)) for outlet in self._open()]
+            opened = [stack.enter_context(closing(outlet)) for outlet in self._open(failed)]
             for outlet in opened:
                 say(f"Sending: {outlet.name}.")
             yield opened
+        if failures:
+            raise RtdoaError(f"Not all was sent. {failures[0]}")
 
-    def _open(self) -> Iterator[Outlet]:
+    def _open(self, failed: Failed) -> Iterator[Outlet]:
         if self.odas_tracked:
-            yield OdasClient("ODAS tracked sources", Address.parse(self.odas_tracked), Tracked())
+            yield OdasClient("ODAS tracked sources", Address.parse(self.odas_tracked), Tracked(), failed)
         if self.odas_potential:
-            yield OdasClient("ODAS potential sources", Address.parse(self.odas_potential), potential)
+            yield OdasClient("ODAS potential sources", Address.parse(self.odas_potential), potential, failed)
         if self.osc:
             from rtdoa.outputs.osc import OscSender  # this and the next load asyncio
 
@@ -52,4 +65,9 @@ class Sending:
         if self.websocket:
             from rtdoa.outputs.websocket import WebSocketServer
 
-            yield WebSocketServer(Address.parse(self.websocket), self.allow_origin or ())
+            yield WebSocketServer(Address.parse(self.websocket), self.allow_origin or (), failed)
+        if self.mqtt:
+            from rtdoa.outputs.mqtt import MqttPublisher
+
+            user, password = os.environ.get("RTDOA_MQTT_USER"), os.environ.get("RTDOA_MQTT_PASSWORD")
+            yield MqttPublisher(Address.parse(self.mqtt), self.mqtt_topic, (user, password) if user else None, failed)

@@ -1,5 +1,6 @@
 """ODAS's tracked and potential streams. Its consumers split on the white space, so the layout is kept exactly."""
 
+import json
 import socket
 import threading
 from collections.abc import Callable
@@ -11,12 +12,12 @@ from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.frames import STEP_S
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, SEND_BUFFER_BYTES, Address
+from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, SEND_BUFFER_BYTES, Address, Failed, log_failure
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
+from rtdoa.threads import watched_thread
 
 HOP_S, SLOTS = 0.008, 4  # as in ODAS's stock configurations
 APART_DEG = 10
-RETRY_S = 0.3
 Entries = Callable[[Report], list[str]]
 
 
@@ -39,10 +40,8 @@ class Tracked:
                 break
             slot = min(free, key=lambda slot: (self._ids[slot] != source.id, self._heard_s[slot]))
             self._ids[slot], self._heard_s[slot] = source.id, report.time
-            direction = _direction(source.azimuth, source.elevation)
-            entries[slot] = (
-                f'{{ "id": {source.id}, "tag": "dynamic", {direction}, "activity": {source.confidence:.3f} }}'
-            )
+            direction, tag = _direction(source.azimuth, source.elevation), json.dumps(source.name or "dynamic")
+            entries[slot] = f'{{ "id": {source.id}, "tag": {tag}, {direction}, "activity": {source.confidence:.3f} }}'
         return entries
 
 
@@ -60,11 +59,11 @@ def potential(report: Report) -> list[str]:
 class OdasClient:
     """Sends a message for each of ODAS's hops, so that programs which count them keep time."""
 
-    def __init__(self, name: str, address: Address, entries: Entries) -> None:
+    def __init__(self, name: str, address: Address, entries: Entries, failed: Failed = log_failure) -> None:
         self.name, self._address, self._entries = f"{name} to {address}", address, entries
         self._mailbox, self._closing, self._hop = Mailbox(KEPT_REPORTS), threading.Event(), 0
         self._socket: socket.socket | None = None
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread = watched_thread(f"sender of {name}", self._run, failed)
         self._thread.start()
 
     @property

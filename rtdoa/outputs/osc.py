@@ -31,6 +31,9 @@ class OscSender:
                     self._client.send_message(
                         "/rtdoa/source", [source.id, source.azimuth, source.confidence, *elevation]
                     )
+                    for field in ("level", "speech", "name"):
+                        if (value := getattr(source, field)) is not None:
+                            self._client.send_message(f"/rtdoa/{field}", [source.id, value])
 
     def close(self) -> None:
         self._client.close()

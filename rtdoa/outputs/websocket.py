@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 import socket
-import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -16,8 +15,9 @@ from websockets.asyncio.server import ServerConnection, serve
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import as_json
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, SEND_BUFFER_BYTES, Address
+from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, SEND_BUFFER_BYTES, Address, Failed, log_failure
 from rtdoa.report import Report
+from rtdoa.threads import watched_thread
 
 # Any page that the user visits can open a socket to loopback, and would learn who speaks where in the room.
 LOCAL_PAGES = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
@@ -28,12 +28,12 @@ _QUIET = logging.Logger(__name__, logging.CRITICAL)  # a client's failed handsha
 
 
 class WebSocketServer:
-    def __init__(self, address: Address, origins: Sequence[str] = ()) -> None:
+    def __init__(self, address: Address, origins: Sequence[str] = (), failed: Failed = log_failure) -> None:
         self.name = f"WebSocket at ws://{address}"
         self._clients: dict[Mailbox, asyncio.Event] = {}
         self._closing, started = asyncio.Event(), Future[asyncio.AbstractEventLoop]()
         running = self._run(address, [origin.rstrip("/").lower() for origin in origins], started)
-        self._thread = threading.Thread(target=asyncio.run, args=(running,), name="websocket", daemon=True)
+        self._thread = watched_thread("WebSocket server", lambda: asyncio.run(running), failed)
         self._thread.start()
         try:
             self._loop = started.result()
@@ -45,7 +45,7 @@ class WebSocketServer:
         return bool(self._clients)
 
     def put(self, reports: list[Report]) -> None:
-        if self._clients and not self._closing.is_set():
+        if self._clients and self._thread.is_alive() and not self._closing.is_set():
             self._loop.call_soon_threadsafe(self._post, reports)
 
     def close(self) -> None:

@@ -52,7 +52,7 @@ def test_an_outlets_thread_fails_the_command():
     options = "--headless", "--duration", 0.1, "--odas-tracked", free_port()
     result = command("rtdoa.outputs.odas.OdasClient._run", "demo", *options)
     assert result.returncode == 1
-    assert "rtdoa: The ODAS tracked sources thread failed" in result.stderr
+    assert "rtdoa: Not all was sent. The sender of ODAS tracked sources failed" in result.stderr
 
 
 def test_with_nothing_to_record_a_failed_localizer_ends_the_run(monkeypatch):

@@ -1,0 +1,98 @@
+"""Reports as JSON, published to an MQTT broker."""
+
+import re
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from rtdoa.errors import RtdoaError
+from rtdoa.outputs.lines import as_json
+from rtdoa.outputs.mailbox import Mailbox
+from rtdoa.outputs.names import as_word
+from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, SEND_BUFFER_BYTES, Address, Failed, log_failure
+from rtdoa.report import Report
+from rtdoa.threads import watched_thread
+
+KEEPALIVE_S, WAKE_S = 10, 0.1
+_PREFIX = re.compile(r"[^$+#][^+#]{0,200}")
+
+
+class MqttPublisher:
+    """One thread drives the client, and gives it more only once all has left: the client's own queue has no limit."""
+
+    def __init__(
+        self, address: Address, prefix: str, login: tuple[str, str | None] | None = None, failed: Failed = log_failure
+    ) -> None:
+        self._prefix = prefix.rstrip("/")
+        if not (_PREFIX.fullmatch(self._prefix) and prefix.isprintable()):
+            raise RtdoaError(f"A topic is text such as home/hall, with no + or #, and no $ first, not {prefix!r}.")
+        self.name, self._address = f"MQTT to {address}", address
+        self.connected = False
+        self._mailbox, self._closing = Mailbox(KEPT_REPORTS), threading.Event()
+        self._client = Client(CallbackAPIVersion.VERSION2)
+        self._client.will_set(f"{self._prefix}/status", "offline", retain=True)
+        self._client.on_connect = self._greet
+        if login:
+            self._client.username_pw_set(*login)
+        self._thread = watched_thread("MQTT publisher", self._run, failed)
+        self._thread.start()
+
+    def put(self, reports: list[Report]) -> None:
+        if self.connected:
+            self._mailbox.put(reports)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._mailbox.close()
+        self._thread.join(PARTING_S)
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            try:
+                with suppress(OSError, UnicodeError):
+                    self._client.connect(*self._address, KEEPALIVE_S)
+                    self._publish()
+            finally:
+                self.connected = False
+                if connection := self._client.socket():
+                    connection.close()  # with no goodbye, so that the broker publishes the will
+            self._closing.wait(RETRY_S)
+
+    def _greet(self, client: Client, _data: object, _flags: object, reason: ReasonCode, _properties: object) -> None:
+        if reason.is_failure and reason != "Server unavailable":
+            raise RtdoaError(
+                f"The MQTT broker at {self._address} refused us: {str(reason).lower()}. "
+                "Set RTDOA_MQTT_USER and RTDOA_MQTT_PASSWORD."
+            )
+        if not reason.is_failure and isinstance(connection := client.socket(), socket.socket):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+            client.publish(f"{self._prefix}/status", "online", retain=True)
+            self._mailbox.take(0)
+            self.connected = True
+
+    def _publish(self) -> None:
+        """Until the connection is lost, or we close."""
+        while not self._client.loop(WAKE_S if self._client.want_write() or not self.connected else 0):
+            free = self.connected and not self._client.want_write()
+            reports = self._mailbox.take(WAKE_S) if free else []
+            if self._closing.is_set() and not reports:
+                return
+            for report in reports:
+                for topic, payload in _messages(report):
+                    self._client.publish(f"{self._prefix}/{topic}", payload)
+
+
+def _messages(report: Report) -> Iterator[tuple[str, str | bytes]]:
+    yield "report", as_json(report)
+    for source in report.sources:
+        payload = msgspec.json.encode({"time": report.time, **msgspec.to_builtins(source)})
+        yield f"source/{source.id}", payload
+        if source.name:
+            yield f"name/{as_word(source.name)}", payload
