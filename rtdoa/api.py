@@ -1,13 +1,17 @@
 """The library's short cuts: an array of samples, a file or a device in, reports out."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
+from rtdoa.arrays.beamformer.guide import fixed_direction
 from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
 from rtdoa.arrays.catalogue import describe_array, load_array
 from rtdoa.arrays.files import ArrayFile, Hardware
@@ -18,20 +22,39 @@ from rtdoa.audio.files import in_blocks
 from rtdoa.audio.pcm import Pcm
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.engine.live import LiveEngine
+from rtdoa.engine.sounds import Sound, sounds
+from rtdoa.engine.stream import Stream
 from rtdoa.errors import RtdoaError
 from rtdoa.features.bands import Band
-from rtdoa.localizer import Localizer
+from rtdoa.headings import LiveHeading, read_headings
+from rtdoa.localizer import Heading, Localizer
 from rtdoa.report import Report
+from rtdoa.sectors import Sector
 from rtdoa.sessions.recording import Recording, is_session
 from rtdoa.settings import Mode, Only, Setup
 
 ArrayChoice = MicArray | str | Path | ArrayLike
+Sectors = str | Iterable[str | tuple[float, ...]]
+HeadingChoice = Heading | str | Path | None
+_LOG = logging.getLogger("rtdoa")
 
 
 def _array(choice: ArrayChoice) -> MicArray:
     if isinstance(choice, MicArray):
         return choice
     return load_array(choice) if isinstance(choice, str | Path) else MicArray.from_positions(choice)
+
+
+def _sectors(choice: Sectors) -> tuple[Sector, ...]:
+    return tuple(map(Sector.of, [choice] if isinstance(choice, str) else choice))
+
+
+def _heading(choice: HeadingChoice) -> Heading | None:
+    if choice is None or callable(choice):
+        return choice
+    if not isinstance(choice, str | Path):
+        raise RtdoaError(f"A heading is a CSV file, a function of time or, live, a LiveHeading. It was {choice!r}.")
+    return read_headings(Path(choice))
 
 
 def _samples(audio: ArrayLike, array: MicArray) -> np.ndarray:
@@ -54,15 +77,20 @@ def locate(
     band_hz: Band = None,
     calibration: CalibrationChoice = None,
     only: Only | None = None,
+    ignore: Sectors = (),
+    heading: HeadingChoice = None,
 ) -> list[Report]:
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
     microphones = _array(array)
     samples = _samples(audio, microphones)
-    setup = Setup(
-        microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None), only=only
-    )
+    calibration = choose_calibration(calibration, microphones, None)
+    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=_sectors(ignore))
     with threadpool_limits(1):  # the matrices are small, so more threads only spin
-        return Localizer(setup, rate_hz).process(samples)
+        localizer = Localizer(setup, rate_hz, heading=_heading(heading))
+        reports = localizer.process(samples)
+    if remark := str(localizer.health):
+        _LOG.warning(remark)
+    return reports
 
 
 def locate_file(
@@ -74,18 +102,19 @@ def locate_file(
     band_hz: Band = None,
     calibration: CalibrationChoice = None,
     only: Only | None = None,
+    ignore: Sectors = (),
+    heading: HeadingChoice = None,
 ) -> Iterator[Report]:
     """Reports for an audio file or a session of any length, in constant memory."""
     described = describe_array(array) if isinstance(array, str | Path) else None
     microphones = described.array() if described else _array(array)
-    setup = Setup(
-        microphones, mode, sensitivity, band_hz, choose_calibration(calibration, microphones, None), only=only
-    )
+    calibration = choose_calibration(calibration, microphones, None)
+    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=_sectors(ignore))
     if is_session(path := Path(path)):
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
         recording = Recording.of_files([path], setup, Pcm.of(described.device if described else Hardware()))
-    batches, blas = recording.analyse(), ThreadpoolController()
+    batches, blas = replace(recording, heading=_heading(heading)).analyse(_LOG.warning), ThreadpoolController()
     while True:
         with blas.limit(limits=1):  # but not while the caller's own code runs
             reports = next(batches, None)
@@ -107,13 +136,57 @@ def listen(
     array: ArrayChoice | None = None,
     *,
     duration_s: float | None = None,
+    newest: bool = False,
     mode: Mode = "multi",
     sensitivity: float = 0.5,
     band_hz: Band = None,
     calibration: CalibrationChoice = "auto",
     only: Only | None = None,
-) -> Iterator[Report]:
-    """Reports from a device, until `duration_s` is over or the loop is left. A known array needs no arguments."""
+    ignore: Sectors = (),
+    heading: HeadingChoice | LiveHeading = None,
+) -> Stream[Report]:
+    """Reports from a device, until `duration_s` is over or the loop is left. A known array needs no arguments.
+
+    With `newest`, a slow loop skips the reports that it missed, and the next one's `gap` covers them.
+    """
+    choices = {"mode": mode, "sensitivity": sensitivity, "band_hz": band_hz, "only": only, "ignore": _sectors(ignore)}
+    build = partial(_engine, device, array, duration_s, calibration, heading, choices)
+    return Stream(build, partial(LiveEngine.run, newest=newest), newest=newest)
+
+
+def listen_to(
+    device: str | int | None = None,
+    array: ArrayChoice | None = None,
+    *,
+    talker: int | None = None,
+    direction: float | tuple[float, float] | None = None,
+    duration_s: float | None = None,
+    mode: Mode = "multi",
+    sensitivity: float = 0.5,
+    band_hz: Band = None,
+    calibration: CalibrationChoice = "auto",
+    only: Only | None = None,
+    ignore: Sectors = (),
+    heading: HeadingChoice | LiveHeading = None,
+) -> Stream[Sound]:
+    """The sound of one `talker`, by id, or of one `direction`: an azimuth, or an azimuth and an elevation."""
+    if (talker is None) == (direction is None) or not isinstance(talker or 0, int | np.integer):
+        raise RtdoaError("Give either talker, which is a source's id, or direction.")
+    target = int(talker or 0) if direction is None else fixed_direction(*np.ravel(direction).tolist())
+    choices = {"mode": mode, "sensitivity": sensitivity, "band_hz": band_hz, "only": only, "ignore": _sectors(ignore)}
+    return Stream(
+        partial(_engine, device, array, duration_s, calibration, heading, choices), partial(sounds, target=target)
+    )
+
+
+def _engine(
+    device: str | int | None,
+    array: ArrayChoice | None,
+    duration_s: float | None,
+    calibration: CalibrationChoice,
+    heading: HeadingChoice | LiveHeading,
+    choices: dict[str, Any],
+) -> LiveEngine:
     given, described = None, None
     if isinstance(array, str | Path):
         described = describe_array(array)
@@ -121,8 +194,8 @@ def listen(
         given = _array(array)
         described = ArrayFile.of(given)
     chosen = choose_input(device, described)
-    setup = Setup(given or chosen.array_file.array(), mode, sensitivity, band_hz, only=only)
+    setup = Setup(given or chosen.array_file.array(), **choices)
     setup = replace(setup, calibration=choose_calibration(calibration, setup.array, chosen.device.name))
-    with threadpool_limits(1):  # or idle BLAS threads would spin against the audio thread
-        for reports in LiveEngine(Capture(chosen), setup, duration_s).run():
-            yield from reports
+    return LiveEngine(
+        Capture(chosen), setup, duration_s, heading if isinstance(heading, LiveHeading) else _heading(heading)
+    )

@@ -1,9 +1,12 @@
-"""`rtdoa demo`, `rtdoa live` and `rtdoa record`."""
+"""`rtdoa demo`, `rtdoa live`, `rtdoa record` and `rtdoa listen`."""
 
-from contextlib import closing, suppress
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from rtdoa.arrays.catalogue import describe_array, load_array
@@ -11,12 +14,15 @@ from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import demo_feed
 from rtdoa.cli import options as o
+from rtdoa.cli.aiming import DirectionOption, Turning, parse_direction
 from rtdoa.cli.screen import gui
 from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import say
 from rtdoa.engine.live import LiveEngine
+from rtdoa.engine.sounds import Target, sounds
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.report import Report
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
 RecordOption = Annotated[
@@ -32,11 +38,13 @@ def demo(
     record: RecordOption = None,
     printing: o.Printing,
     choices: o.Choices,
+    turning: Turning,
     sending: Sending,
 ) -> None:
     setup = choices.setup(load_array(array) if array else ARRAY, DEVICE_NAME)
     scene = DemoScene(setup.array)
-    _run(LiveEngine(demo_feed(scene), setup, duration), record, printing, sending, scene)
+    with turning.headings() as heading:
+        _run(LiveEngine(demo_feed(scene), setup, duration, heading), record, printing, sending, scene)
 
 
 @o.grouped
@@ -48,11 +56,13 @@ def live(
     record: RecordOption = None,
     printing: o.Printing,
     choices: o.Choices,
+    turning: Turning,
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
     sending: Sending,
 ) -> None:
-    _run(_engine(device, array, channels, rate, choices, duration), record, printing, sending)
+    with _engine(device, array, channels, rate, choices, duration, turning) as engine:
+        _run(engine, record, printing, sending)
 
 
 @o.grouped
@@ -63,12 +73,51 @@ def record(
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
     choices: o.Choices,
+    turning: Turning,
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
 ) -> None:
-    _headless(_engine(device, array, channels, rate, choices, duration), folder, None)
+    with _engine(device, array, channels, rate, choices, duration, turning) as engine:
+        _headless(engine, folder, None)
 
 
+@o.grouped
+def listen(
+    *,
+    talker: Annotated[int | None, typer.Option(metavar="ID", min=1, help="Follow the source with this id.")] = None,
+    direction: DirectionOption = None,
+    device: o.DeviceOption = None,
+    array: o.ArrayOption = None,
+    duration: o.DurationOption = None,
+    record: RecordOption = None,
+    choices: o.Choices,
+    turning: Turning,
+    rate: o.RateOption = None,
+    channels: o.ChannelsOption = None,
+    sending: Sending,
+) -> None:
+    if (talker is None) == (direction is None):
+        raise RtdoaError("Give one of --talker and --direction.")
+    if sys.stdout.isatty():
+        raise RtdoaError("This writes audio to standard output. Pipe it into a program, or into a file.")
+    target = talker or parse_direction(direction or "")
+    with _engine(device, array, channels, rate, choices, duration, turning) as engine, sending.outlets() as outlets:
+        engine.outlets = outlets
+        say(f"Writing mono, signed 16-bit, little-endian PCM at {engine.rate_hz} Hz.")
+        _headless(engine, record, None, target)
+
+
+def _as_pcm(engine: LiveEngine, target: Target, folder: Path | None) -> Generator[list[Report], None, None]:
+    """As `engine.run`, while the target's sound goes to standard output."""
+    with closing(sounds(engine, target, folder)) as batches:
+        for batch in batches:
+            for sound in batch:
+                sys.stdout.buffer.write(np.rint(np.clip(sound.samples, -1, 1) * 32767).astype("<i2").tobytes())
+            sys.stdout.buffer.flush()
+            yield [sound.report for sound in batch]
+
+
+@contextmanager
 def _engine(
     device: str | None,
     array: str | None,
@@ -76,9 +125,12 @@ def _engine(
     rate: int | None,
     choices: o.Choices,
     duration: float | None,
-) -> LiveEngine:
+    turning: Turning,
+) -> Iterator[LiveEngine]:
     chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
-    return LiveEngine(Capture(chosen), choices.setup(chosen.array_file.array(), chosen.device.name), duration)
+    setup = choices.setup(chosen.array_file.array(), chosen.device.name)
+    with turning.headings() as heading:
+        yield LiveEngine(Capture(chosen), setup, duration, heading)
 
 
 def _run(
@@ -92,16 +144,19 @@ def _run(
             _headless(engine, folder, printing.writer(with_wall_time=True))
 
 
-def _headless(engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None) -> None:
+def _headless(
+    engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None, target: Target | None = None
+) -> None:
     """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
     greeting = f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}."
     told, greeted = None, False
+    batches = _as_pcm(engine, target, folder) if target else engine.run(folder)
     try:
-        with suppress(KeyboardInterrupt), closing(engine.run(folder)) as batches:
+        with suppress(KeyboardInterrupt), closing(batches):
             for reports in batches:
                 if writer:
                     writer.write(reports)
-                elif engine.recorder and engine.recorder.problem and not engine.outlets:
+                elif engine.recorder and engine.recorder.problem and not (engine.outlets or target):
                     break
                 if not greeted:
                     say(greeting)

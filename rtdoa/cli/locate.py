@@ -7,6 +7,7 @@ import typer
 
 from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
+from rtdoa.cli.aiming import HeadingOption, headed
 from rtdoa.cli.recordings import Opener, followed
 from rtdoa.cli.terminal import results, say
 from rtdoa.errors import RtdoaError
@@ -31,6 +32,7 @@ def locate(
     stack: o.StackOption = False,
     choices: o.Choices,
     stream: o.Stream,
+    heading: HeadingOption = None,
 ) -> None:
     if STANDARD_INPUT in files and len(files) > 1:
         raise RtdoaError("Standard input cannot be read together with files.")
@@ -39,7 +41,7 @@ def locate(
     recordings, failures = [], []
     for paths in groups:  # all before any is analysed, so that a mistake in the last name shows at once
         try:
-            recordings.append(opener(paths))
+            recordings.append(headed(opener(paths), heading))
         except RtdoaError as error:
             failures.append(error)
     if not recordings:  # most likely for one reason

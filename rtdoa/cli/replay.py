@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ import typer
 
 from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
+from rtdoa.cli.aiming import DirectionOption, HeadingOption, headed, parse_direction
 from rtdoa.cli.recordings import Opener, followed
 from rtdoa.cli.screen import gui
 from rtdoa.cli.sending import Sending
@@ -18,7 +20,7 @@ from rtdoa.engine.replay import Player
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.report import Report
-from rtdoa.sessions.export import export_sources
+from rtdoa.sessions.export import INDEX, export_direction, export_sources
 from rtdoa.sessions.recording import Recording
 
 PathArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A session, or an audio file with --array.")]
@@ -34,18 +36,19 @@ def replay(
     ] = False,
     array: o.ArrayOption = None,
     choices: o.Choices,
+    heading: HeadingOption = None,
     stream: o.Stream,
     sending: Sending,
 ) -> None:
     app = None if printing or sending.headless else gui()
-    recording, anew = _open(path, array, choices, stream)
+    recording, anew = _open(path, array, choices, stream, heading)
     with sending.outlets() as outlets:
         if app:
             app.show(Player(recording, reanalyse=reanalyse or anew), outlets=outlets)
             return
         if not (printing or outlets):
             raise RtdoaError(
-                "With --headless, say where the reports go: --json, --csv, --osc, --websocket or --odas-tracked."
+                "With --headless, say where reports go: --json, --csv, --osc, --mqtt, --websocket or --odas-tracked."
             )
         batches, writer = _batches(recording, reanalyse or anew, printed=bool(printing)), printing.writer()
         for reports in _sent(batches, outlets) if outlets else batches:
@@ -58,23 +61,33 @@ def separate(
     path: PathArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the sources' files.")],
     *,
+    direction: DirectionOption = None,
     array: o.ArrayOption = None,
     choices: o.Choices,
+    heading: HeadingOption = None,
     stream: o.Stream,
 ) -> None:
-    recording, _ = _open(path, array, choices, stream)
+    fixed = parse_direction(direction) if direction else None
+    recording, _ = _open(path, array, choices, stream, heading)
     # Analysed anew, to number the sources as `locate` does: stored ids may count from before the recording began.
     reports = chain.from_iterable(followed(recording, recording.analyse, printed=False))
     with progress_bar() as progress:
-        written = export_sources(recording, reports, out, lambda done, total: progress("Separating", done, total))
+        shown = partial(progress, "Separating")
+        if fixed:
+            written = [export_direction(recording, reports, fixed, out, shown)]
+        elif written := export_sources(recording, reports, out, shown):
+            say(f"Each turn has a clip, listed in {out / INDEX}.")
     results().print("\n".join(map(str, written)) or "No source sounded for long enough to be written.", soft_wrap=True)
 
 
-def _open(path: Path, array: str | None, choices: o.Choices, stream: o.Stream) -> tuple[Recording, bool]:
+def _open(
+    path: Path, array: str | None, choices: o.Choices, stream: o.Stream, heading: Path | None
+) -> tuple[Recording, bool]:
     """The recording, and whether any option calls for a new analysis."""
     if path == STANDARD_INPUT:
         raise RtdoaError("This command needs a file that it can go back in. `rtdoa locate -` reads a pipe.")
-    return Opener(array, choices, stream)([path]), array is not None or choices != o.Choices()
+    recording = headed(Opener(array, choices, stream)([path]), heading)
+    return recording, bool(array or heading) or choices != o.Choices()
 
 
 def _batches(recording: Recording, anew: bool, *, printed: bool) -> Iterator[list[Report]]:

@@ -14,8 +14,9 @@ from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
-from rtdoa.health import findings
-from rtdoa.localizer import Localizer
+from rtdoa.headings import LiveHeading
+from rtdoa.health.findings import Finding, dropped
+from rtdoa.localizer import Heading, Localizer
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.report import Report
 from rtdoa.settings import Setup
@@ -32,12 +33,15 @@ REPORTS_ENDED = "the localizer failed, so the stored reports stop before the aud
 class LiveEngine(Engine):
     """Build it, perhaps call `record`, and then `start` it, or iterate over `run`."""
 
-    def __init__(self, feed: Feed, setup: Setup, duration_s: float | None = None) -> None:
+    def __init__(
+        self, feed: Feed, setup: Setup, duration_s: float | None = None, heading: Heading | LiveHeading | None = None
+    ) -> None:
         super().__init__(feed.name, feed.rate_hz, feed.channels, History(most=KEPT_REPORTS))
         setup.check_input(feed.channels, feed.rate_hz)
         if duration_s is not None and not 0 < duration_s < np.inf:
             raise RtdoaError(f"The duration must be a positive number of seconds, not {duration_s}.")
-        self.feed, self._localizer, self._wanted = feed, Localizer(setup, feed.rate_hz), setup
+        self.feed, self._wanted = feed, setup
+        self._localizer = Localizer(setup, feed.rate_hz, heading=self._in_stream_time(heading))
         self.recorder: Recorder | None = None
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
         self._deadline_s, self._now_s = np.inf, 0.0
@@ -63,10 +67,14 @@ class LiveEngine(Engine):
         return " ".join(filter(None, [self.feed.failure, self._failure, recording])) or None
 
     @property
-    def problem(self) -> str | None:
+    def findings(self) -> tuple[Finding, ...]:
         dropping = self.drops >= MANY_DROPS and self._localizer.position / self.rate_hz - self._dropped_s < DROP_SHOWN_S
-        dropped = str(findings.dropped(self.drops, self.lost_s)) if dropping else None
-        return self.failure or self.feed.problem or self._refusal or str(self._localizer.health) or dropped
+        return (*self._localizer.health.findings, *[dropped(self.drops, self.lost_s)] * dropping)
+
+    @property
+    def problem(self) -> str | None:
+        found = str(self._localizer.health) or " ".join(map(str, self.findings))
+        return self.failure or self.feed.problem or self._refusal or found or None
 
     @property
     def stalled(self) -> bool:
@@ -109,9 +117,9 @@ class LiveEngine(Engine):
         if self._outbox is None:
             self._player.start()
 
-    def run(self, record: Path | None = None) -> Generator[list[Report], None, None]:
+    def run(self, record: Path | None = None, *, newest: bool = False) -> Generator[list[Report], None, None]:
         """Starts, yields reports as they come (now and then, none), and closes. It then raises any failure."""
-        self._outbox = outbox = Mailbox(UNREAD_REPORTS)
+        self._outbox = outbox = Mailbox(1 if newest else UNREAD_REPORTS)
         self.feed.block = self._localizer.awaited  # with nobody listening, one wake-up a report is enough
         try:
             self.start(record)
@@ -132,6 +140,11 @@ class LiveEngine(Engine):
             if self.recorder:
                 self.recorder.stop()
         join_or_abandon(self._player)
+
+    def _in_stream_time(self, heading: Heading | LiveHeading | None) -> Heading | None:
+        if isinstance(heading, LiveHeading):
+            return lambda time_s: heading.at(self._reader.origin_s(self.rate_hz) + time_s)
+        return heading
 
     def _localize(self) -> None:
         while not self._reader.finished:

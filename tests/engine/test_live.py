@@ -88,7 +88,8 @@ def test_a_disk_that_stalls_for_longer_than_the_ring_costs_no_audio(tmp_path, mo
 @given(st.lists(st.floats(1e-6, 1e3), min_size=1, max_size=30))
 def test_the_limiter_never_passes_the_ceiling(levels):
     limiter = Limiter(RATE_HZ)
-    assert max(np.abs(limiter.process(level * AUDIO[4000:4256, 0])).max() for level in levels) <= CEILING * 1.0001
+    room = AUDIO[4000:4256, 0]
+    assert max(np.abs(limiter.process(level * room, room)).max() for level in levels) <= CEILING * 1.0001
 
 
 def test_the_meter_marks_clipping_and_dead_channels_at_any_gain():

@@ -87,7 +87,7 @@ def test_each_source_gets_a_file_in_step_with_the_recording(tmp_path):
     images = [scene(RING, emitter, snr_db=40) for emitter in talkers]
     result = run("separate", write_session(tmp_path / "s", RING, sum(images)), "--out", tmp_path / "out")
     assert result.stdout.count(".flac") == 2
-    for own, path in enumerate(sorted((tmp_path / "out").iterdir())):
+    for own, path in enumerate(sorted((tmp_path / "out").glob("*.flac"))):
         shares = np.linalg.lstsq(np.transpose([image[:, 0] for image in images]), soundfile.read(path)[0])[0]
         assert shares[own] > 0.4
         assert 20 * np.log10(abs(shares[own] / shares[1 - own])) > 10
@@ -98,7 +98,7 @@ def test_separate_numbers_the_sources_as_locate_does_in_a_session_begun_late(tmp
     reports.write_text(reports.read_text().replace('"id":1', '"id":7'))
     located = {source.id for report in locate_file(reports.parent, RING) for source in report.sources}
     run("separate", reports.parent, "--out", tmp_path / "out")
-    assert (located, [path.name for path in (tmp_path / "out").iterdir()]) == ({1}, ["source-1.flac"])
+    assert (located, [path.name for path in (tmp_path / "out").glob("*.flac")]) == ({1}, ["source-1.flac"])
 
 
 @pytest.mark.parametrize(("version", "cause"), [(None, "is missing"), (1, "rtdoa train live")])

@@ -3,30 +3,25 @@
 Shapes: F bins, M microphones, K directions, of which the first is the target's.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from rtdoa.arrays.geometry import MicArray, spread_out
+from rtdoa.arrays.beamformer.aperture import APART_DEG, MISMATCH, Aperture
+from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp import fft
-from rtdoa.dsp.angles import unit_vectors
 from rtdoa.dsp.frames import HOP_S
 from rtdoa.dsp.odds import sigmoid
 from rtdoa.report import Source
 
-HOPS_PER_WINDOW = 3
 HOPS_PER_UPDATE, SETTLED_HOPS_PER_UPDATE = 4, 16  # updates are most of the cost, and a settled beam changes little
 SETTLING_HOPS, MOVED_DEG = 90, 5.0
-BAND_HZ = (45, 20_000)
-MOST_MICROPHONES = 8  # cost grows with the cube of this
 MEMORY_S, RIVAL_MEMORY_S = 3.0, 4.0
-APART_DEG = 20.0
-MISMATCH = 0.005  # the power, against a microphone's, below which differences between microphones are faults
 LOADING = 1e-3
 DIRECT_SHARE, CERTAINTY = 0.8, 3.0
 NEIGHBOURS_HZ, NEIGHBOURS_SAY, EVIDENCE_KEPT = 750, 1.5, 0.6
 LEAST_GAIN = 0.15
+UNREPORTED_DOUBT = 1.0  # taken off each bin's evidence while only others are reported
 
 
 class Beamformer:
@@ -36,29 +31,30 @@ class Beamformer:
     """
 
     def __init__(self, array: MicArray, rate_hz: int) -> None:
-        self._array, self._used = array, spread_out(array.positions, MOST_MICROPHONES)
-        self.hop = fft.fast_length_from(round(HOP_S * rate_hz))
-        length = HOPS_PER_WINDOW * self.hop
+        self._aperture = aperture = Aperture(array, rate_hz, HOP_S)
+        self.hop, self._window, self._bins = aperture.hop, aperture.window, aperture.bins
+        length, frequencies_hz = len(self._window), aperture.frequencies_hz
         self.delay = length - self.hop
-        self._window = np.sqrt(np.hanning(length + 1)[:-1] * 2 / HOPS_PER_WINDOW).astype(np.float32)
-        frequencies_hz = np.fft.rfftfreq(length, 1 / rate_hz)
-        self._bins = slice(*np.searchsorted(frequencies_hz, BAND_HZ))
-        self._frequencies_hz = frequencies_hz = frequencies_hz[self._bins]
         self._neighbours = np.exp(
             -0.5 * ((frequencies_hz[:, None] - frequencies_hz) / NEIGHBOURS_HZ) ** 2, dtype=np.float32
         )
-        self._diffuse = array.response.diffuse(frequencies_hz)[:, self._used][..., self._used]
-        self._input, self._output = np.zeros((self.delay, len(self._used)), np.float32), np.zeros(length, np.float32)
-        self._covariances = np.zeros((3, *self._diffuse.shape), complex)  # of the target, the rest and everything
+        self._input, self._output = (
+            np.zeros((self.delay, len(self._aperture.channels)), np.float32),
+            np.zeros(length, np.float32),
+        )
+        self._covariances = np.zeros(
+            (3, *self._aperture.diffuse.shape), complex
+        )  # of the target, the rest and everything
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
         self._evidence = np.zeros((2, len(frequencies_hz)), np.float32)
         self._rivals: dict[int, tuple[Source, int]] = {}
-        self._hops, self._unsettled_at, self._target = 0, 0, Source(0, 0, None, 0)
+        self._hops, self._unsettled_at, self._target, self._doubt = 0, 0, Source(0, 0, None, 0), 0.0
 
     def process(self, audio: np.ndarray, target: Source, sources: Sequence[Source]) -> np.ndarray:
         """Takes (samples, channels), and gives as many whole hops as it can. `sources` are all that sound now."""
-        channels = np.take(self._array.channels, self._used)
-        self._input = np.concatenate([self._input, audio[:, channels]], dtype=np.float32)
+        self._input = np.concatenate([self._input, self._aperture.samples(audio)])
+        near = [self._aperture.apart_deg(source, target) <= APART_DEG for source in sources]
+        self._doubt = UNREPORTED_DOUBT if near and not any(near) else 0.0
         if any(source.id not in self._rivals for source in sources):
             self._unsettled_at = self._hops
         self._rivals |= {source.id: (source, self._hops) for source in sources}
@@ -76,7 +72,7 @@ class Beamformer:
         return np.concatenate(sounds)
 
     def _hops_per_update(self, target: Source) -> int:
-        if self._apart_deg(target, self._target) > MOVED_DEG:
+        if self._aperture.apart_deg(target, self._target) > MOVED_DEG:
             self._unsettled_at = self._hops
         return HOPS_PER_UPDATE if self._hops - self._unsettled_at < SETTLING_HOPS else SETTLED_HOPS_PER_UPDATE
 
@@ -88,7 +84,7 @@ class Beamformer:
         # A talker fills neighbouring bins and frames too, which settles those that direction alone cannot.
         self._evidence = EVIDENCE_KEPT * self._evidence + np.stack([size * (fit[:, 0] - fit[:, 1:].max(axis=1)), size])
         own, near = (values[0] / values[1] for values in (self._evidence, self._evidence @ self._neighbours))
-        share = sigmoid(CERTAINTY * (own + NEIGHBOURS_SAY * near))
+        share = sigmoid(CERTAINTY * (own + NEIGHBOURS_SAY * near - self._doubt))
         self._frames.append((bins, np.stack([share**2, (1 - share) ** 2, np.ones_like(share)]) / size))
         return self._weights * np.maximum(share, LEAST_GAIN)[:, None]
 
@@ -98,16 +94,16 @@ class Beamformer:
             self._covariances *= np.exp(-len(self._frames) * HOP_S / MEMORY_S)
             self._covariances += (bins * weights[:, :, None]) @ bins.conj().mT
             self._frames = []
-        if self._apart_deg(target, self._target) > APART_DEG:
+        if self._aperture.apart_deg(target, self._target) > APART_DEG:
             self._covariances[:2] = 0
         self._target = target
-        count, power = len(self._used), _trace(self._covariances[2]) / len(self._used) + 1e-20
-        heard = self._covariances[2] / power + self._diffuse / (1 + self._hops)
+        count, power = len(self._aperture.channels), _trace(self._covariances[2]) / len(self._aperture.channels) + 1e-20
+        heard = self._covariances[2] / power + self._aperture.diffuse / (1 + self._hops)
         loaded = heard + MISMATCH * np.eye(count)
         whitening = np.linalg.inv(loaded)
         # Whitening sharpens a small array's beams. Steering only within what has been heard keeps the
         # microphones' faults from being sharpened too.
-        steering = self._steering(target) * np.sqrt(heard.diagonal(axis1=1, axis2=2).real)[..., None]
+        steering = self._aperture.steering(self._aims(target), heard)
         steering = heard @ (whitening @ (heard @ (whitening @ steering)))
         probes = whitening @ steering
         norms = np.sqrt(np.sum(steering.conj() * probes, axis=1, keepdims=True).real + 1e-20)
@@ -120,23 +116,17 @@ class Beamformer:
         weights *= (weights.conj().mT @ wanted[..., :1]) / ((weights.conj().mT @ wanted @ weights).real + 1e-20)
         self._weights = weights[..., 0].conj().astype(np.complex64)
 
-    def _steering(self, target: Source) -> np.ndarray:
-        """(F, M, K): the target and its rivals, which are the last seconds' sources or else the sides and the back."""
+    def _aims(self, target: Source) -> list[Source]:
+        """The target and its rivals, which are the last seconds' sources or else the sides and the back."""
         self._rivals = {k: seen for k, seen in self._rivals.items() if (self._hops - seen[1]) * HOP_S < RIVAL_MEMORY_S}
         others = [source for key, (source, _) in self._rivals.items() if key != target.id]
-        around = [Source(0, self._array.coverage.fold_deg(target.azimuth + turn), None, 0) for turn in (90, 180, -90)]
-        apart = [[aim for aim in aims if self._apart_deg(aim, target) > APART_DEG] for aims in (others, around)]
-        angles_deg = [(aim.azimuth, aim.elevation or 0.0) for aim in (target, *(apart[0] or apart[1]))]
-        steering = self._array.steering(self._frequencies_hz, unit_vectors(*np.transpose(angles_deg)))[
-            ..., self._used
-        ].mT
-        cues, typical = self._array.response.level_cues, np.sqrt(self._diffuse.diagonal(axis1=1, axis2=2).real)
-        return steering / ((1 - cues) * np.abs(steering) + cues * typical[..., None])
-
-    def _apart_deg(self, one: Source, other: Source) -> float:
-        """As the array feels it: a flat one's elevations wander, and count for little."""
-        points = (self._array.coverage.point_at(each.azimuth, each.elevation or 0.0) for each in (one, other))
-        return math.degrees(math.dist(*points))
+        around = [
+            Source(0, self._aperture.array.coverage.fold_deg(target.azimuth + turn), None, 0) for turn in (90, 180, -90)
+        ]
+        apart = [
+            [aim for aim in aims if self._aperture.apart_deg(aim, target) > APART_DEG] for aims in (others, around)
+        ]
+        return [target, *(apart[0] or apart[1])]
 
 
 def _trace(matrices: np.ndarray) -> np.ndarray:
