@@ -21,7 +21,7 @@ from rtdoa.cli.terminal import say
 from rtdoa.engine.live import LiveEngine
 from rtdoa.engine.sounds import Target, sounds
 from rtdoa.errors import RtdoaError
-from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.lines import Writer
 from rtdoa.report import Report
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
@@ -128,7 +128,7 @@ def _engine(
     turning: Turning,
 ) -> Iterator[LiveEngine]:
     chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
-    setup = choices.setup(chosen.array_file.array(), chosen.device.name)
+    setup = choices.setup(chosen.array_file, chosen.device.name)
     with turning.headings() as heading:
         yield LiveEngine(Capture(chosen), setup, duration, heading)
 
@@ -145,7 +145,7 @@ def _run(
 
 
 def _headless(
-    engine: LiveEngine, folder: Path | None, writer: JsonWriter | CsvWriter | None, target: Target | None = None
+    engine: LiveEngine, folder: Path | None, writer: Writer | None, target: Target | None = None
 ) -> None:
     """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
     greeting = f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}."

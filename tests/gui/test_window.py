@@ -142,6 +142,9 @@ def test_tone_mode_shows_its_fit_on_a_half_circle_at_1024_by_600(window, until, 
     write_array_file(tmp_path / "t.toml", LINE)
     window.desk.preferences.mode = "tone"
     drop(window, tmp_path / "t.wav")
+    until(lambda: window.desk.player and not window.desk.player.analysing, 60)  # training may outlast the playing
+    window.desk.player.play(False)
+    window.desk.player.seek(3)
     until(lambda: shows(window, 65) and window.instrument.tone.bars[0].isVisible())
     assert len(window.instrument.tone.bars[0].opts["height"]) == 6
     assert window.instrument.polar.sector_deg == (0, 180)
@@ -156,9 +159,11 @@ def test_exports(window, until, tmp_path, monkeypatch):
     until(lambda: window.desk.player)
     window.exports.picture(window.instrument)
     window.exports.reports("b.csv", CsvWriter)
+    window.exports.turns(".rttm")
     window.exports.stretch((0.5, 1.5))
     window.exports.sources()
     until(lambda: "Wrote 1 source" in window.banner.text())
+    assert (tmp_path / "turns.rttm").read_text().startswith("SPEAKER s 1 0.")
     assert (tmp_path / "bearings.png").read_bytes().startswith(b"\x89PNG")
     assert float(list(csv.DictReader((tmp_path / "b.csv").open()))[-1]["azimuth"]) == pytest.approx(30, abs=4)
     assert [soundfile.info(tmp_path / name).duration for name in ("stretch.wav", "source-1.flac")] == [1, 2]
