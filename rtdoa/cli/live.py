@@ -144,9 +144,7 @@ def _run(
             _headless(engine, folder, printing.writer(with_wall_time=True))
 
 
-def _headless(
-    engine: LiveEngine, folder: Path | None, writer: Writer | None, target: Target | None = None
-) -> None:
+def _headless(engine: LiveEngine, folder: Path | None, writer: Writer | None, target: Target | None = None) -> None:
     """With nothing printed or sent, the recording is the only purpose, so its failure ends the command."""
     greeting = f"{engine.name}: {engine.channels} channels at {engine.rate_hz} Hz, as {engine.setup.array.name}."
     told, greeted = None, False
