@@ -13,8 +13,8 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rtdoa.arrays.beamformer.guide import fixed_direction
 from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array
-from rtdoa.arrays.files import ArrayFile, Hardware
+from rtdoa.arrays.catalogue import describe_array
+from rtdoa.arrays.files import ArrayFile
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
@@ -39,10 +39,13 @@ HeadingChoice = Heading | str | Path | None
 _LOG = logging.getLogger("rtdoa")
 
 
-def _array(choice: ArrayChoice) -> MicArray:
-    if isinstance(choice, MicArray):
-        return choice
-    return load_array(choice) if isinstance(choice, str | Path) else MicArray.from_positions(choice)
+def _array(choice: ArrayChoice) -> tuple[MicArray, ArrayFile]:
+    """The array, and what else its file says."""
+    if isinstance(choice, str | Path):
+        described = describe_array(choice)
+        return described.array(), described
+    array = choice if isinstance(choice, MicArray) else MicArray.from_positions(choice)
+    return array, ArrayFile.of(array)
 
 
 def _sectors(choice: Sectors) -> tuple[Sector, ...]:
@@ -81,10 +84,11 @@ def locate(
     heading: HeadingChoice = None,
 ) -> list[Report]:
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
-    microphones = _array(array)
+    microphones, described = _array(array)
     samples = _samples(audio, microphones)
     calibration = choose_calibration(calibration, microphones, None)
-    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=_sectors(ignore))
+    sectors = _sectors(ignore) + described.ignored(microphones)
+    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=sectors)
     with threadpool_limits(1):  # the matrices are small, so more threads only spin
         localizer = Localizer(setup, rate_hz, heading=_heading(heading))
         reports = localizer.process(samples)
@@ -106,14 +110,14 @@ def locate_file(
     heading: HeadingChoice = None,
 ) -> Iterator[Report]:
     """Reports for an audio file or a session of any length, in constant memory."""
-    described = describe_array(array) if isinstance(array, str | Path) else None
-    microphones = described.array() if described else _array(array)
+    microphones, described = _array(array)
     calibration = choose_calibration(calibration, microphones, None)
-    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=_sectors(ignore))
+    sectors = _sectors(ignore) + described.ignored(microphones)
+    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=sectors)
     if is_session(path := Path(path)):
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
-        recording = Recording.of_files([path], setup, Pcm.of(described.device if described else Hardware()))
+        recording = Recording.of_files([path], setup, Pcm.of(described.device))
     batches, blas = replace(recording, heading=_heading(heading)).analyse(_LOG.warning), ThreadpoolController()
     while True:
         with blas.limit(limits=1):  # but not while the caller's own code runs
@@ -125,7 +129,7 @@ def locate_file(
 
 def diagnose(audio: ArrayLike, rate_hz: int, array: ArrayChoice) -> Diagnosis:
     """What `rtdoa doctor` would say of `audio`, which is (samples, channels)."""
-    microphones = _array(array)
+    microphones = _array(array)[0]
     samples = _samples(audio, microphones)
     with threadpool_limits(1):
         return examine(lambda: in_blocks(samples), rate_hz, samples.shape[1], microphones)
@@ -187,14 +191,10 @@ def _engine(
     heading: HeadingChoice | LiveHeading,
     choices: dict[str, Any],
 ) -> LiveEngine:
-    given, described = None, None
-    if isinstance(array, str | Path):
-        described = describe_array(array)
-    elif array is not None:
-        given = _array(array)
-        described = ArrayFile.of(given)
+    given, described = (None, None) if array is None else _array(array)
     chosen = choose_input(device, described)
     setup = Setup(given or chosen.array_file.array(), **choices)
+    setup = replace(setup, ignore=setup.ignore + chosen.array_file.ignored(setup.array))
     setup = replace(setup, calibration=choose_calibration(calibration, setup.array, chosen.device.name))
     return LiveEngine(
         Capture(chosen), setup, duration_s, heading if isinstance(heading, LiveHeading) else _heading(heading)

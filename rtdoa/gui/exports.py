@@ -80,7 +80,7 @@ class Exports:
         def progress(done: int, total: int) -> None:
             if self._closing.is_set():
                 raise RtdoaError("The export was stopped.")
-            self._jobs.post(self._desk.told.emit, f"Writing source {done + 1} of {total}…")
+            self._jobs.post(self._desk.told.emit, f"Separating: {done / max(total, 1):.0%}")
 
         self._jobs.run(
             lambda: export_sources(recording, reports, Path(folder), progress),
