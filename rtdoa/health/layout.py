@@ -78,7 +78,7 @@ def _verdict(
         return FieldFit(array, cells, scale).explained(heard, own)
 
     scale, scale_lead = 1.0, 0.0
-    if max(scaled(edge).sum() for edge in FAIR_SCALES) > as_described.sum():
+    if max(scaled(edge).sum() for edge in FAIR_SCALES) > fit.explained(heard, own).sum():
         scale, explained = max(((float(s), scaled(s)) for s in SCALES), key=lambda tried: tried[1].sum())
         scale_lead = 0.0 if FAIR_SCALES[0] < scale < FAIR_SCALES[1] else lead(explained)
     rival = _best_rival(array, fit, heard, thorough)

@@ -10,7 +10,7 @@ from rtdoa.report import Report
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-SURE = 0.8
+SURE = 0.85
 
 
 class Summary:
@@ -24,7 +24,7 @@ class Summary:
         self._turns += self._finder.push(reports)
 
     def table(self, title: str) -> "RenderableType":
-        """Where there are talkers, other sounds stand apart, and those both brief and unsure are only counted."""
+        """Where there are talkers, other sounds stand apart, and brief doubtful ones are only counted."""
         from rich.console import Group  # late, as --json never needs it
         from rich.text import Text
 
@@ -38,11 +38,16 @@ class Summary:
         if len(by_talker := shares(spoken)) > 1:
             names = {turn.id: turn.name or f"source {turn.id}" for turn in spoken}
             parts.append(Text(f"Shares: {', '.join(f'{names[key]} {share:.0%}' for key, share in by_talker.items())}"))
-        if lasting := [turn for turn in rest if turn.duration_s >= LASTING_S or turn.confidence >= SURE]:
+        if lasting := [turn for turn in rest if turn.duration_s >= LASTING_S or _is_a_clear_knock(turn)]:
             parts.append(_table("Other sounds", lasting))
         if brief := len(rest) - len(lasting):
             parts.append(Text(f"Left out: {brief} brief sound{'s' * (brief > 1)}. --json has everything."))
         return Group(*parts)
+
+
+def _is_a_clear_knock(turn: Turn) -> bool:
+    """A brief voice from where no talker sits is most often an echo."""
+    return turn.confidence >= SURE and (turn.speech or 0) < 0.5
 
 
 def _table(title: str, turns: list[Turn]) -> "RenderableType":

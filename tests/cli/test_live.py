@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import time
+from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -11,9 +12,24 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtdoa import listen
+from rtdoa import MicArray, listen
+from rtdoa.arrays import layouts
+from rtdoa.arrays.files import write_array_file
+from rtdoa.simulate.scene import Emitter
 from tests import soundcard
-from tests.helpers import RATE_HZ, integers, lines, median_azimuth, run, share_right, start, usb_talker, wait_until
+from tests.helpers import (
+    RATE_HZ,
+    integers,
+    lines,
+    median_azimuth,
+    run,
+    scene,
+    share_right,
+    sound,
+    start,
+    usb_talker,
+    wait_until,
+)
 
 
 def read_until(process, condition):
@@ -146,3 +162,16 @@ def test_ctrl_c_closes_the_window_and_its_recording(card, tmp_path):
     process.send_signal(signal.SIGINT)
     assert (process.wait(10), process.stderr.read().count("Traceback")) == (0, 0)
     assert run("replay", tmp_path / "s", "--json").stderr == ""
+
+
+def test_two_talkers_one_above_the_other_are_shown_live(card, tmp_path):
+    array = replace(MicArray.from_positions(layouts.ring(6, 0.07)), mounting="upright")
+    write_array_file(tmp_path / "wall.toml", array)
+    process = start("live", "--json", "--duration", 3.5, "--array", tmp_path / "wall.toml", "--device", "ReSpeaker")
+    process.stdout.readline()
+    talkers = [Emitter(sound("speech", 3, seed=k), 80, elevation_deg) for k, elevation_deg in enumerate([-10, 28])]
+    card.play(integers(scene(array, *talkers)))
+    pairs = [report["sources"] for report in lines(process.stdout.read()) if len(report["sources"]) == 2]
+    assert (process.wait(), len(pairs) > 30) == (0, True)
+    angles_deg = [sorted((source["elevation"], source["azimuth"]) for source in pair) for pair in pairs]
+    assert np.median(angles_deg, axis=0) == pytest.approx(np.array([[-10, 80], [28, 80]]), abs=4)

@@ -18,7 +18,7 @@ AUDIO = talker(RING, 80, 3)
 def feed(monkeypatch):
     feed = SimulatedFeed("test", 6, RATE_HZ, lambda at, frames: feed.audio.take(range(at, at + frames), 0, mode="wrap"))
     feed.audio = AUDIO
-    monkeypatch.setattr(api, "choose_input", lambda *_: SimpleNamespace(device=feed))
+    monkeypatch.setattr(api, "choose_input", lambda _, described: SimpleNamespace(device=feed, array_file=described))
     monkeypatch.setattr(api, "Capture", lambda _: feed)
     return feed
 

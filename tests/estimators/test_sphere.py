@@ -92,7 +92,7 @@ def test_each_source_has_its_own_level():
     white = np.random.default_rng(0).standard_normal(3 * RATE_HZ)
     low, high = (shaped(white, RATE_HZ, lambda f, upper=upper: (f > 2500) == upper) for upper in (False, True))
     audio = scene(RING, Emitter(low, 30), Emitter(high, 200, level_db=-10))
-    last = sorted(locate(audio, RATE_HZ, RING)[-1].sources, key=lambda source: source.azimuth)
+    last = sorted(locate(audio, RATE_HZ, RING, sensitivity=0.9)[-1].sources, key=lambda source: source.azimuth)
     assert [source.level for source in last] == pytest.approx([-26, -36], abs=3)
 
 
@@ -105,8 +105,9 @@ def test_only_speech_keeps_a_talker_opposite_a_louder_fan():
 
 
 def test_one_signal_from_two_loudspeakers_is_not_a_source_between_them():
-    audio = scene(RING, Emitter(sound("speech", 3), 60), Emitter(sound("speech", 3), 120))
-    azimuths_deg = np.array([s.azimuth for r in between(locate(audio, RATE_HZ, RING), 0.8) for s in r.sources])
+    array = MicArray.from_positions(layouts.ring(8, 0.15))  # to one of a hand's size, they do sound like that
+    audio = scene(array, Emitter(sound("speech", 3), 60), Emitter(sound("speech", 3), 120))
+    azimuths_deg = np.array([s.azimuth for r in between(locate(audio, RATE_HZ, array), 0.8) for s in r.sources])
     assert np.mean(np.abs(np.abs(azimuths_deg - 90) - 30) < 10) > 0.85
 
 
