@@ -16,7 +16,7 @@ ONSET_CONFIDENCE = 0.95
 BODY_S, PEAK_S = 0.12, 2.5  # time constants
 RINGING = 0.04  # of its peak power: below this, only the room still sounds
 SETTLE_S, PATIENCE_S, SIMILARITY = 0.6, 0.6, 0.6  # a settled field that stays less alike for this long has moved
-AGREEMENT, ONSET_BIAS_RAD2 = 3.5, 4e-4  # onset and body agree within this many times the onset's expected error
+AGREEMENT, ONSET_BIAS_RAD2 = 7.0, 1e-3  # onset and body agree within this many times the onset's expected error
 
 
 class HeldTone:
@@ -26,6 +26,7 @@ class HeldTone:
         self._step_s, self._peak_power, self._changed_s = step_s, 0.0, 0.0
         self._body, self._settled = np.zeros(0), np.zeros(0)
         self._at_onset: Reading | None = None
+        self._of_body: tuple[float, Reading] | None = None  # with its age when it was read
 
     def follow(self, power: float, phasors: np.ndarray | None) -> None:
         """Takes each step, with no phasors where the tone was not found."""
@@ -48,13 +49,19 @@ class HeldTone:
     def bearing(self, read: Callable[[np.ndarray, float], Reading]) -> tuple[Reading, float]:
         """Its reading, and the confidence in that if it is clear."""
         if self.onset is None:
-            reading = read(self._body, self.frequency_hz)
+            reading = self._read_body(read)
             return reading, DOUBTFUL_CONFIDENCE * reading.match**2
         if self._agrees(self.onset):
-            reading = read(self._body, self.frequency_hz)
+            reading = self._read_body(read)
         else:
             reading = self._at_onset = self._at_onset or read(self.onset.phasors, self.frequency_hz)
         return reading, ONSET_CONFIDENCE * reading.match**2
+
+    def _read_body(self, read: Callable[[np.ndarray, float], Reading]) -> Reading:
+        """Reading is most of the cost, and once the body has been heard for a while it changes slowly."""
+        if self._of_body is None or self.age_s - self._of_body[0] > min(self.age_s / 3, BODY_S):
+            self._of_body = self.age_s, read(self._body, self.frequency_hz)
+        return self._of_body[1]
 
     def _agrees(self, onset: Onset) -> bool:
         """A phasor whose noise has the relative power n has a phase of variance n / 2."""

@@ -46,6 +46,7 @@ class ToneEstimator:
     def restart(self) -> None:
         self._past: deque[_Frame] = deque(maxlen=PAST_FRAMES)
         self._tone: HeldTone | None = None
+        self._reading: Reading | None = None
         self._since_onset, self._shown = PAST_FRAMES, _nothing()
 
     def turn(self, heading_deg: float) -> None:
@@ -102,10 +103,13 @@ class ToneEstimator:
         tone.follow(power, phasors)
         if not tone.silent_s:
             reading, confidence = tone.bearing(self._read)
-            points, likelihoods = map(np.array, zip(*reading.lobes, strict=True))
-            spectrum = self._grid.spectra(1, np.zeros(len(points), int), points, confidence * likelihoods)[0]
+            spectrum = self._shown.spectrum if reading is self._reading else self._spectrum(reading, confidence)
             detection = Detection(reading.point, confidence, float(decibels(power)), audible=True)
-            self._shown = Estimate(spectrum, [detection] if reading.clear else [])
+            self._reading, self._shown = reading, Estimate(spectrum, [detection] if reading.clear else [])
+
+    def _spectrum(self, reading: Reading, confidence: float) -> np.ndarray:
+        points, likelihoods = map(np.array, zip(*reading.lobes, strict=True))
+        return self._grid.spectra(1, np.zeros(len(points), int), points, confidence * likelihoods)[0]
 
     def _onset(self, frequency_hz: float, frames: int) -> Onset | None:
         audio = np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1)
