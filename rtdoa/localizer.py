@@ -24,7 +24,7 @@ from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Estimate, Report, Sourc
 from rtdoa.settings import Setup, StoredSetup
 from rtdoa.tracking.tracker import Tracker
 
-BATCH_STEPS = 48  # enough to spread each call's overhead, and few enough to stay in the processor's cache
+BATCH_STEPS = 96  # enough to spread each call's overhead, and few enough to stay in the processor's cache
 STEERED_WITHIN_DEG = 0.5
 Heading = Callable[[float], float]  # from a time in the stream to the array's turn, counter-clockwise, in degrees
 

@@ -15,7 +15,9 @@ STORED = Path(__file__).parent / "stored"
 every_release = pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 
 
-@pytest.mark.parametrize(("release", "samples", "left_out"), [("0.1.0", 5600, ()), ("0.2.0", 12_000, (3,))])
+@pytest.mark.parametrize(
+    ("release", "samples", "left_out"), [("0.1.0", 5600, ()), ("0.2.0", 12_000, (3,)), ("0.3.0", 12_000, ())]
+)
 def test_a_session_opens_whole(release, samples, left_out):
     recording = Recording.of_session(STORED / release / "session")
     assert (recording.samples, recording.markers[0].text, recording.gaps[0].lost) == (samples, "door", 800)

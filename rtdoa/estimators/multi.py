@@ -13,7 +13,6 @@ from rtdoa.estimators.peaks import find_peaks
 from rtdoa.estimators.steady_tones import SteadyTones
 from rtdoa.features.bands import Band
 from rtdoa.features.extractor import Extractor
-from rtdoa.features.votes import SLOTS
 from rtdoa.report import Detection, Estimate
 
 
@@ -30,7 +29,7 @@ class MultiEstimator:
         self._extractor.restart()
         self._tones.restart()
         layers, _, width = self._session.get_inputs()[-1].shape
-        self._state = np.zeros((layers, min(SLOTS, len(self._grid)), width), np.float32)
+        self._state = np.zeros((layers, self._extractor.voter.slots, width), np.float32)
 
     def turn(self, heading_deg: float) -> None:
         self._grid.turn(heading_deg)

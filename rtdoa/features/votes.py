@@ -11,7 +11,7 @@ from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.compiled import kernel
 from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, SAY, CovarianceFrames, f4
 
-SLOTS, SLOT_CHANNELS = 40, 11
+SLOT_CHANNELS = 11
 TALLIES_KEPT = (f4(0.6), f4(0.94), f4(0.94))  # a step: of recent onsets, of older ones, and of steady sound
 TALLY_SHARES = (f4(0.35), f4(1.0), f4(0.6))  # their say in which cells get a slot
 HELD_BONUS, NEIGHBOUR_SHARE = f4(1.4), f4(0.45)
@@ -27,7 +27,9 @@ class Votes(NamedTuple):
 
 
 class Voter:
-    def __init__(self, grid: DirectionGrid, frequencies_hz: np.ndarray) -> None:
+    def __init__(self, grid: DirectionGrid, frequencies_hz: np.ndarray, slots: int | None = None) -> None:
+        # More slots find fainter sources, and more microphones can afford them.
+        self.slots = min(slots or 32 + 4 * min(len(grid.array), 10), len(grid))
         self._grid, self._frequencies_hz, count = grid, frequencies_hz, len(frequencies_hz)
         self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), f4)
         steering = self.steer()
@@ -50,7 +52,7 @@ class Voter:
 
     def restart(self) -> None:
         self._tallies = np.zeros((len(TALLIES_KEPT), len(self._table)), f4)
-        self._held = np.full(min(SLOTS, len(self._table)), -1, np.int32)
+        self._held = np.full(self.slots, -1, np.int32)
 
     def push(self, frames: CovarianceFrames) -> Votes:
         tables = self._table, self._falls, self.contrast, self._neighbours, self._radii

@@ -20,7 +20,7 @@ LEAST_JUDGED, FIRST_JUDGED, MOST_JUDGED = 4, 10, 24  # telling glimpses
 JUDGED_AGAIN = 4  # each time their count has grown by this factor
 EAGER_GLIMPSES = 150  # the longest that it waits, looking at everything, for enough sound to judge
 WATCHED, QUIET_GLIMPSES = 3, 20  # the newest telling ones, which may put a verdict in doubt once it is this old
-RESTED_GLIMPSES = 9  # skipped after each one, once there is nothing to decide
+RESTED_GLIMPSES = 14  # skipped after each one, once there is nothing to decide
 
 
 class Monitor:

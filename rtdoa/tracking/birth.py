@@ -5,25 +5,32 @@ import math
 from rtdoa.report import Detection
 
 WARM_UP_S = 0.15  # a device pops as it opens, and so does the key that started it
-KEEP_ODDS = 0.5  # of what it takes to start: a reported source stays down to this
 ONE_SOURCE, NEAR = 0.14, 0.6  # nearer than the first, two detections are one
 MOST_SOURCES = 12
-# Real rooms and arrays give a clear source more satellites than simulated ones do. So beside one, a detection's odds
-# are divided by the first of these, or if near by the second; again if it is 10 dB weaker; and if it is no voice.
-APART_DOUBT, NEAR_DOUBT, WEAKER_DOUBT, OTHER_DOUBT = 2.0, 8.0, 3.0, 5.0
+# Real rooms are fuller of faint noises than simulated ones, and a voice comes and goes. So the threshold's odds are
+# multiplied by these, for a voice and for any other sound: to start a source, and to keep one.
+TO_START, TO_KEEP = (1.0, 2.5), (0.35, 2.0)
+# Real arrays also give a clear source more satellites. Beside one, a detection's odds are divided by the first of
+# these, or if it is near by the second, and again if it is 10 dB weaker.
+APART_DOUBT, NEAR_DOUBT, WEAKER_DOUBT = 3.0, 6.0, 3.0
 
 
 def admit(time_s: float, detections: list[Detection], threshold: float) -> list[tuple[Detection, bool]]:
     """The detections worth following, each with whether it may start a source."""
     needed, admitted = threshold / (1 - threshold), list[tuple[Detection, bool]]()
     for detection in sorted(detections, key=_doubtfulness):
-        odds = math.inf if detection.audible else detection.confidence / (1.001 - detection.confidence)
-        if odds < KEEP_ODDS * needed or (time_s <= WARM_UP_S and not detection.audible):
+        odds = math.inf if detection.audible else detection.confidence / (1.001 - detection.confidence) / needed
+        if odds < TO_KEEP[0] or (time_s <= WARM_UP_S and not detection.audible):
             continue
         doubt = max([_doubt(detection, surer) for surer, _ in admitted], default=1)
-        if doubt < math.inf and odds >= KEEP_ODDS * needed * doubt:
-            admitted.append((detection, odds >= needed * doubt))
+        other = 0 if detection.speech is None else 1 - detection.speech
+        if doubt < math.inf and odds >= doubt * _between(TO_KEEP, other):
+            admitted.append((detection, odds >= doubt * _between(TO_START, other)))
     return admitted[:MOST_SOURCES]
+
+
+def _between(ends: tuple[float, float], share: float) -> float:
+    return ends[0] + share * (ends[1] - ends[0])
 
 
 def _doubtfulness(detection: Detection) -> float:
@@ -34,5 +41,4 @@ def _doubt(detection: Detection, surer: Detection) -> float:
     if (distance := math.dist(detection.point, surer.point)) < ONE_SOURCE:
         return math.inf
     weaker = WEAKER_DOUBT ** (min(max(surer.level_db - detection.level_db, 0), 10) / 10)
-    other = 1 if detection.speech is None else OTHER_DOUBT ** (1 - detection.speech)
-    return float(((NEAR_DOUBT if distance < NEAR else APART_DOUBT) * weaker * other) ** (surer.confidence**4))
+    return float(((NEAR_DOUBT if distance < NEAR else APART_DOUBT) * weaker) ** (surer.confidence**4))

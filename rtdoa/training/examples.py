@@ -10,7 +10,7 @@ from rtdoa.dsp.frames import STEP_S, step_samples
 from rtdoa.errors import RtdoaError
 from rtdoa.features.bands import Bands
 from rtdoa.features.extractor import LEVEL_KEPT, SETTING_CHANNELS, SOUND_CHANNELS, Extractor
-from rtdoa.features.votes import SLOT_CHANNELS, SLOTS
+from rtdoa.features.votes import SLOT_CHANNELS
 from rtdoa.simulate.room import Place, Room
 from rtdoa.simulate.scene import Emitter, image, sounding_rms
 from rtdoa.simulate.sounds import log_uniform
@@ -20,6 +20,7 @@ from rtdoa.training.random_arrays import Device, random_array, random_device
 from rtdoa.training.world import MAX_SOURCES, RATES_HZ, STEADY_KINDS, Cast, Sound, Theme, random_place
 
 STEPS, RUN_UP_STEPS = 80, 10  # the second are thrown away, so that a scene can open on a sound that is already ringing
+SLOTS = 40  # fewer than in use, which is faster: the network treats every slot alike
 SCENES_PER_ARRAY, ARRAYS_PER_SHARD = 4, 100
 HOLD_S, LEEWAY_S = 0.68, 0.9  # a source is due until the first, and allowed until the second, after it last sounded
 BYTE_SCALE = 32  # channels are stored as bytes
@@ -73,7 +74,7 @@ class Studio:
             try:
                 self.array, self.cased = random_array(rng)
                 self.grid = DirectionGrid(self.array)
-                self.extractor = Extractor(self.grid, rate_hz, bands_hz[rng.choice(3, p=[0.94, 0.03, 0.03])])
+                self.extractor = Extractor(self.grid, rate_hz, bands_hz[rng.choice(3, p=[0.94, 0.03, 0.03])], SLOTS)
             except RtdoaError:  # such as a band that so wide an array does not hear
                 continue
             if len(self.grid) >= SLOTS and (

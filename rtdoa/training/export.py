@@ -9,20 +9,20 @@ from torch import nn
 
 from rtdoa.estimators.models import stamp
 from rtdoa.features.extractor import SETTING_CHANNELS, SOUND_CHANNELS
-from rtdoa.features.votes import SLOT_CHANNELS, SLOTS
+from rtdoa.features.votes import SLOT_CHANNELS
 from rtdoa.training.narrowband import NarrowbandNetwork
 from rtdoa.training.network import WIDTH, LiveNetwork
 
 
 def export_live(network: LiveNetwork, path: Path, facts: dict[str, object]) -> None:
-    steps, bands = 2, 9
+    steps, slots, bands = 2, 5, 9
     inputs = {
-        "closeness": torch.zeros(steps, 1, SLOTS, bands),
+        "closeness": torch.zeros(steps, 1, slots, bands),
         "sounds": torch.zeros(steps, 1, bands, SOUND_CHANNELS),
-        "slots": torch.zeros(steps, 1, SLOTS, SLOT_CHANNELS),
-        "places": torch.zeros(steps, 1, SLOTS, 3),
+        "slots": torch.zeros(steps, 1, slots, SLOT_CHANNELS),
+        "places": torch.zeros(steps, 1, slots, 3),
         "setting": torch.ones(1, bands, SETTING_CHANNELS),
-        "state": torch.zeros(4, SLOTS, WIDTH),
+        "state": torch.zeros(4, slots, WIDTH),
     }
     by_slot = {0: "steps", 2: "slots"}
     free = {"closeness": by_slot | {3: "bands"}, "sounds": {0: "steps", 2: "bands"}, "setting": {1: "bands"}}

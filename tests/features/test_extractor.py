@@ -8,7 +8,6 @@ import pytest
 from rtdoa import load_array
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.features.extractor import Extractor
-from rtdoa.features.votes import SLOTS
 
 GOLDEN = Path(__file__).parent / "golden.npz"
 
@@ -25,7 +24,6 @@ def features(name, rate_hz):
     _, votes, sounds, power = extractor.push(audio.astype(np.float32))
     strongest = np.argsort(-votes.slots[-1, :, 5])[:4]  # which slot holds which cell is a matter of rounding
     by_slot = {"closeness": votes.closeness[-1, strongest], "slots": votes.slots[-1, strongest, 1:]}
-    assert votes.cells.shape == (8, SLOTS)
     return by_slot | {"sounds": sounds[-1], "power": power, "setting": extractor.setting}
 
 
