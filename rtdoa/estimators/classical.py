@@ -35,6 +35,10 @@ class SteeredEstimator(ABC):
         # Diffuse noise is coherent at low frequencies, and would pass for a source square on to the array.
         self._expected = np.einsum("fgm,fgm->fg", self._steering.conj() @ diffuse, self._steering).real
         self._contrast = np.maximum(1 - self._expected.mean(axis=1), 0.02)
+        incoherence = 1 - np.linalg.eigvalsh(diffuse)[:, -1]
+        self._emphasis = (incoherence / incoherence.max()) ** 4 + 1e-6
+        swell = self._contrast @ self._expected
+        self._swell = (swell - swell.mean()) / (np.linalg.norm(swell - swell.mean()) + 1e-3)
         self.restart()
 
     def restart(self) -> None:
@@ -66,7 +70,10 @@ class SteeredEstimator(ABC):
             power[step] = self._power = KEPT * self._power + (1 - KEPT) * power[step]
         heights -= heights.mean(axis=1, keepdims=True)
         top = heights.max(axis=1, keepdims=True) + TINY
-        odds = (top / self.EVEN_ODDS) ** 4
+        standing_out = (heights - np.maximum(heights @ self._swell, 0)[:, None] * self._swell).max(
+            axis=1, keepdims=True
+        )
+        odds = (standing_out / self.EVEN_ODDS) ** 4
         # These modes cannot tell a strong reflection from a source, so they never claim certainty.
         confidence = 0.9 * odds / (0.8 + odds) * np.clip((heights / top - SIDELOBE) / (1 - SIDELOBE), 0, 1)
         steps, cells = grid.peaks(confidence, CANDIDATE_CONFIDENCE)
@@ -92,7 +99,7 @@ class SrpEstimator(SteeredEstimator):
 
     def _maps(self, waves: np.ndarray, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         matches, coherence = self._matches(waves), measures[:, COHERENCE]
-        weights = (measures[:, ONSET] + 0.05 * measures[:, AUDIBLE] + 0.015) * coherence**2 * self._contrast**2
+        weights = (measures[:, ONSET] + 0.05 * measures[:, AUDIBLE] + 0.015) * coherence**2 * self._emphasis
         weights *= measures[:, SAY] ** 4
         weights /= (weights.sum(axis=1, keepdims=True) + TINY) * self._contrast
         return np.einsum("tf,tfg->tg", weights, matches) - (weights * (1 - coherence)) @ self._expected, matches
