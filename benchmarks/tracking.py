@@ -1,6 +1,8 @@
 """Latency, elevation, ids and the meaning of confidence, in rooms simulated by pyroomacoustics."""
 
 import argparse
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -123,6 +125,35 @@ def identities(trials, talkers, rng):
     print_table("Ids", ["Two talkers", "Scenes", "With no switch", "Switches"], rows)
 
 
+def turning(trials, talkers, rng):
+    """A still talker, while the array turns 270 degrees one way and 180 back, at 180 degrees a second."""
+    times_s, headings_deg, rows = [0, 1, 2.5, 3, 4], [0, 0, 270, 270, 90], []
+    for name, array in list(ARRAYS.items())[:3]:
+        errors_deg, one_id = [], 0
+        for _ in range(max(1, trials // 8)):
+            room, azimuth_deg, (voice,) = random_room(rng), rng.uniform(0, 360), talkers.take(1, 4)
+            turns_deg, source_m = (
+                np.interp(np.linspace(0, 4, 161), times_s, headings_deg),
+                1.5 * unit_vectors(azimuth_deg, 10),
+            )
+            responses = {
+                turn: room_response(replace(array, turn_deg=turn).room_positions, source_m, *room)
+                for turn in set(turns_deg)
+            }
+            places = np.linspace(0, 160, len(voice))
+            audio = sum(
+                heard(voice * np.maximum(0, 1 - np.abs(places - k)), responses[t]) for k, t in enumerate(turns_deg)
+            )
+            reports = locate(
+                noisy(audio, 25, rng), RATE_HZ, array, heading=partial(np.interp, xp=times_s, fp=headings_deg)
+            )
+            surest = [max(r.sources, key=lambda s: s.confidence) for r in reports if r.sources and r.time > 1]
+            errors_deg += [abs(wrap_deg(source.azimuth - azimuth_deg)) for source in surest]
+            one_id += len({source.id for source in surest}) == 1
+        rows.append([name, len(errors_deg), np.mean(errors_deg), max(errors_deg), f"{one_id} of {max(1, trials // 8)}"])
+    print_table("Turning", ["Array", "Reports", "Mean error (°)", "Worst (°)", "One id"], rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=16)
@@ -133,3 +164,4 @@ if __name__ == "__main__":
     speakers = Talkers(arguments.speech, generator)
     standing(arguments.trials, speakers, generator)
     identities(arguments.trials, speakers, generator)
+    turning(arguments.trials, speakers, generator)
