@@ -76,6 +76,7 @@ class Detection:
     level_db: float
     speech: float | None = None
     audible: bool = False  # surely there, however unsure its bearing: reported even below the threshold
+    doubtful: bool = False  # followed by its confidence, but shown with a share DOUBTFUL_CONFIDENCE of it
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from rtdoa.estimators.base import decibels
 from rtdoa.estimators.held_tone import HeldTone
 from rtdoa.estimators.tone_matcher import Reading, ToneMatcher
 from rtdoa.features.bands import Bands
-from rtdoa.features.covariance import SAY, CovarianceFrames
+from rtdoa.features.covariance import FLOOR, SAY, CovarianceFrames
 from rtdoa.report import Detection
 
 STEADY_STEPS, PAST_STEPS = 13, 16  # a tone outlasts any vowel, and its onset is looked for this far back
@@ -23,6 +23,7 @@ PURE_STEPS, LEAST_PURITY, BESIDE_HZ = 9, 0.9, 40
 MASKED_STEPS = 16  # for which other sounds may cover it
 PROMINENCE, SIDE_BINS = 12, 4  # in power, over the bins this far to either side
 LEAST_SHARE, FILLING_SHARE = 0.003, 0.6  # of the strongest bin; of all the power
+OVER_FLOOR, LINE_BINS = 40, 6  # in power, which noise does not reach; the width of one line
 LOWEST_HZ = 200  # below lies the hum of mains and fans
 MAX_TONES, READ_EVERY_STEPS = 12, 8
 SAME_SOURCE = 0.3  # between points
@@ -46,6 +47,7 @@ class SteadyTones:
 
     def restart(self) -> None:
         self._lines: dict[int, _Line] = {}
+        self._widest = 0  # in bins, since nothing last stood out of the noise
         self._standing = np.zeros(self._bands.edges[-1] - self._bands.edges[0], np.int32)
         self._audio: deque[np.ndarray] = deque(maxlen=PAST_STEPS + 1)  # blocks, of a step or more
         self._heard: deque[list[Detection]] = deque(maxlen=PAST_STEPS)
@@ -56,13 +58,20 @@ class SteadyTones:
         self.restart()
 
     def hold(self, audio: np.ndarray, frames: CovarianceFrames, detections: list[list[Detection]]) -> None:
-        """Adds the tones to each step's `detections`, in place."""
+        """Adds the tones to each step's `detections`, in place.
+
+        A tone that fades in never shows its direct sound, so what the network makes of it is doubtful.
+        """
         while sum(block.shape[1] for block in list(self._audio)[1:]) >= PAST_STEPS * self._step:
             self._audio.popleft()
         self._audio.append(audio)
         steady, counts = _steady_peaks(frames.bin_power, self._standing, self._lowest)
-        for step, count in enumerate(counts.tolist()):
+        widths = _widths(frames.bin_power, frames.measures, self._bands.edges - self._bands.edges[0])
+        for step, (count, width) in enumerate(zip(counts.tolist(), widths.tolist(), strict=True)):
             self._heard.append(detections[step])
+            self._widest = max(self._widest, width) if width else 0
+            if 0 < self._widest <= LINE_BINS:
+                detections[step] = [replace(detection, doubtful=True) for detection in detections[step]]
             if not (count or self._lines):
                 continue
             power = frames.bin_power[step]
@@ -114,7 +123,7 @@ class SteadyTones:
         for tone in tones:
             others = [d for d in found if math.dist(d.point, tone.point) > SAME_SOURCE]
             if tone.confidence > SURE:
-                known = any(d.confidence >= tone.confidence for d in found if d not in others)
+                known = any(d.confidence >= tone.confidence and not d.doubtful for d in found if d not in others)
             else:
                 known = any(d.audible or d.confidence > SURE for d in found)
             found = found if known else [*others, tone]
@@ -126,6 +135,21 @@ def _holds_its_pitch(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> bo
     power = np.square(np.abs(np.fft.rfft(audio[:4] * np.hanning(audio.shape[1])))).sum(axis=0)
     near = power[np.abs(np.fft.rfftfreq(audio.shape[1], 1 / rate_hz) - frequency_hz) < BESIDE_HZ]
     return bool(np.convolve(near, np.ones(3)).max() > LEAST_PURITY * near.sum())
+
+
+@kernel
+def _widths(power: np.ndarray, measures: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each step, the span of the bins with p > max(OVER_FLOOR floor, LEAST_SHARE max p)."""
+    widths = np.zeros(len(power), np.int64)
+    for step in range(len(power)):
+        first, last, faint = -1, -1, LEAST_SHARE * power[step].max()
+        for f in range(len(edges) - 1):
+            least = max(OVER_FLOOR * measures[step, FLOOR, f], faint)
+            for b in range(edges[f], edges[f + 1]):
+                if power[step, b] > least:
+                    first, last = b if first < 0 else first, b
+        widths[step] = 0 if first < 0 else last - first + 1
+    return widths
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 from operator import attrgetter
 
 from rtdoa.arrays.coverage import Coverage
-from rtdoa.report import Detection, Point, Source
+from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Point, Source
 from rtdoa.tracking.association import assign
 from rtdoa.tracking.birth import admit
 from rtdoa.tracking.motion import COASTING_S, Motion
@@ -53,7 +53,7 @@ class _Track:
             self.id,
             round(100 * azimuth_deg) % 36_000 / 100,
             None if elevation_deg is None else round(10 * elevation_deg) / 10,
-            round(100 * detection.confidence) / 100,
+            round(100 * detection.confidence * (DOUBTFUL_CONFIDENCE if detection.doubtful else 1)) / 100,
             round(10 * detection.level_db) / 10,
             speech,
         )

@@ -66,12 +66,14 @@ def test_a_tone_that_is_switched_on_has_half_the_papers_error(snr_db, most_deg, 
 
 
 @pytest.mark.parametrize("mode", ["tone", "multi"])
-def test_a_tone_that_fades_in_is_right_or_doubtful(mode):
-    fade = np.clip((np.arange(2 * RATE_HZ) / RATE_HZ - 0.3) / 0.3, 0, 1)
+@pytest.mark.parametrize(("array", "frequency_hz", "fade_s"), [(SOLID, 440, 0.3), (RING, 900, 0.15)])
+def test_a_tone_that_fades_in_is_right_or_doubtful(mode, array, frequency_hz, fade_s):
+    fade = np.clip((np.arange(2 * RATE_HZ) / RATE_HZ - 0.3) / fade_s, 0, 1)
     for azimuth_deg in range(0, 360, 45):
-        audio = scene(SOLID, Emitter(fade * sound("tone", frequency_hz=440), azimuth_deg, 0, 2), room=Room(0.6))
-        sure = [s for r in locate(audio, RATE_HZ, SOLID, mode=mode) for s in r.sources if s.confidence > 0.5]
-        assert [s for s in sure if abs(wrap_deg(s.azimuth - azimuth_deg)) > 10] == []
+        tone = Emitter(fade * sound("tone", frequency_hz=frequency_hz), azimuth_deg, 0, 2)
+        for report in locate(scene(array, tone, room=Room(0.6)), RATE_HZ, array, mode=mode):
+            most_deg = 20 if report.time < 0.36 else 10  # in its first report it is no louder than the noise
+            assert all(abs(wrap_deg(s.azimuth - azimuth_deg)) < most_deg for s in report.sources if s.confidence > 0.5)
 
 
 def test_trains_only_once(monkeypatch):
