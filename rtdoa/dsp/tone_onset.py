@@ -17,6 +17,7 @@ LONGEST_RAMP_S, RAMP_RISE = (
 class Onset(NamedTuple):
     phasors: np.ndarray  # for each channel
     noise: float  # their error's power, against their own
+    power: float  # a channel's mean square, at its most within QUIET_S
 
 
 def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | None:
@@ -45,4 +46,5 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
     ):
         return None
     # Less the last burst's echo, which changes slowly. That doubles the noise.
-    return Onset(phasors[:, at] - phasors[:, before], 2 * float(earlier.sum() / power[at]))
+    mean_square = 2 * float(power[at : at + quiet].max() / np.hanning(length).sum() ** 2) / len(audio)
+    return Onset(phasors[:, at] - phasors[:, before], 2 * float(earlier.sum() / power[at]), mean_square)

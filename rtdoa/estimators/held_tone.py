@@ -16,6 +16,7 @@ ONSET_CONFIDENCE = 0.95
 BODY_S, PEAK_S = 0.12, 2.5  # time constants
 RINGING = 0.04  # of its peak power: below this, only the room still sounds
 SETTLE_S, PATIENCE_S, SIMILARITY = 0.6, 0.6, 0.6  # a settled field that stays less alike for this long has moved
+SWELLING, FADED_IN = 2, 16  # times the onset's power: a room's echoes may add the first, but seldom the second
 AGREEMENT, ONSET_BIAS_RAD2 = 7.0, 1e-3  # onset and body agree within this many times the onset's expected error
 
 
@@ -24,13 +25,18 @@ class HeldTone:
         self.frequency_hz, self.onset = frequency_hz, onset
         self.age_s, self.silent_s = 0.0, 0.0
         self._step_s, self._peak_power, self._changed_s = step_s, 0.0, 0.0
+        self._swells = False
         self._body, self._settled = np.zeros(0), np.zeros(0)
         self._at_onset: Reading | None = None
         self._of_body: tuple[float, Reading] | None = None  # with its age when it was read
 
     def follow(self, power: float, phasors: np.ndarray | None) -> None:
-        """Takes each step, with no phasors where the tone was not found."""
+        """Takes each step's mean square, with no phasors where the tone was not found."""
         self.age_s += self._step_s
+        growth = power / self.onset.power if self.onset and self.age_s < SETTLE_S else 0
+        self._swells = growth > SWELLING and power > 1.05 * self._peak_power
+        if growth > FADED_IN:
+            self.onset = None
         self._peak_power += (min(power, 4 * self._peak_power) - self._peak_power) * self._step_s / PEAK_S
         self._peak_power = max(self._peak_power, power * (self.age_s < SETTLE_S))
         if phasors is None or power < RINGING * self._peak_power:
@@ -55,7 +61,7 @@ class HeldTone:
             reading = self._read_body(read)
         else:
             reading = self._at_onset = self._at_onset or read(self.onset.phasors, self.frequency_hz)
-        return reading, ONSET_CONFIDENCE * reading.match**2
+        return reading, (DOUBTFUL_CONFIDENCE if self._swells else ONSET_CONFIDENCE) * reading.match**2
 
     def _read_body(self, read: Callable[[np.ndarray, float], Reading]) -> Reading:
         """Reading is most of the cost, and once the body has been heard for a while it changes slowly."""

@@ -99,12 +99,13 @@ class SteadyTones:
         prominent = power[at] > PROMINENCE / 2 * (power[at - SIDE_BINS] + power[at + SIDE_BINS])
         line.masked_steps = 0 if prominent else line.masked_steps + 1
         own_power = float(power[at - 2 : at + 3].sum())
-        line.tone.follow(own_power, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
+        mean_square = own_power / float(self._bands.gains[band])
+        line.tone.follow(mean_square, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
         if line.tone.silent_s or frames.measures[step, SAY, band] < 0.5 or line.masked_steps > MASKED_STEPS:
             return False
         if line.steps % READ_EVERY_STEPS == 1 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)
-            level_db = float(decibels(own_power / self._bands.gains[band]))
+            level_db = float(decibels(mean_square))
             line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
         elif line.steps % READ_EVERY_STEPS == 1:
             line.detection = None

@@ -76,6 +76,14 @@ def test_a_tone_that_fades_in_is_right_or_doubtful(mode, array, frequency_hz, fa
             assert all(abs(wrap_deg(s.azimuth - azimuth_deg)) < most_deg for s in report.sources if s.confidence > 0.5)
 
 
+def test_a_tone_that_swells_long_after_a_click_like_start_is_doubtful():
+    time_s = np.arange(RATE_HZ) / RATE_HZ
+    swell = (time_s > 0.3) * np.clip(0.1 + 3 * (time_s - 0.3), 0, 1)
+    audio = scene(RING, Emitter(swell * sound("tone", 1, frequency_hz=1300), 222), room=Room(0.3))
+    confidences = [s.confidence for r in between(locate(audio, RATE_HZ, RING, mode="tone"), 0.6) for s in r.sources]
+    assert 0 < max(confidences) < 0.4
+
+
 def test_trains_only_once(monkeypatch):
     first = ToneModel.cached(LINE)
     monkeypatch.delattr(ToneModel, "train")
