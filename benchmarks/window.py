@@ -91,6 +91,8 @@ def listening_delay(folder):
     def clicks(at, count):
         clicking = at > RATE_HZ and at % (30 * count) == 0
         sent_s.extend([time.perf_counter() - count / RATE_HZ] * clicking)  # when its first sample was heard
+        if not count:
+            return np.zeros((0, len(ARRAY)), np.float32)
         steering = ARRAY.steering(np.fft.rfftfreq(count, 1 / RATE_HZ), np.eye(3)[:1])[:, 0]
         click = np.roll(np.fft.irfft(steering, axis=0), 16, axis=0)
         return 0.5 * click * clicking + 1e-5 * rng.standard_normal((count, 16))
@@ -130,5 +132,6 @@ def main(with_hour):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hour", action="store_true", help="needs 11 GB of temporary space")
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     with threadpool_limits(1):
         main(parser.parse_args().hour)
