@@ -20,6 +20,7 @@ ORDER_MARGIN, SCALE_MARGIN = 0.05, 0.05
 LONGEST_CROSSING_S, DOUBTING_GAIN = 0.004, 0.01
 SCALES = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
 BODY_SCALES = (1.0, 1.2, 1.4)  # an egg or a head is larger than the sphere through its microphones
+AS_GOOD = 0.995  # of the best fit. A larger plane with a higher source fits alike, so the smallest counts
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
 
@@ -79,8 +80,10 @@ def _verdict(
 
     scale, scale_lead = 1.0, 0.0
     if max(scaled(edge).sum() for edge in FAIR_SCALES) > fit.explained(heard, own).sum():
-        scale, explained = max(((float(s), scaled(s)) for s in SCALES), key=lambda tried: tried[1].sum())
-        scale_lead = 0.0 if FAIR_SCALES[0] < scale < FAIR_SCALES[1] else lead(explained)
+        tried = {float(s): scaled(s) for s in SCALES}
+        best = max(tried, key=lambda s: tried[s].sum())
+        scale = min(s for s in tried if s >= min(best, 1) and tried[s].sum() >= AS_GOOD * tried[best].sum())
+        scale_lead = 0.0 if FAIR_SCALES[0] < scale < FAIR_SCALES[1] else lead(tried[scale])
     rival = _best_rival(array, fit, heard, thorough)
     order, order_lead, margin = None, -np.inf, ORDER_MARGIN
     if rival is not None:
