@@ -15,7 +15,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import as_json
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.outputs.names import as_word
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, SEND_BUFFER_BYTES, Address, Failed, log_failure
+from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, Address, Failed, log_failure, send_promptly
 from rtdoa.report import Report
 from rtdoa.threads import watched_thread
 
@@ -71,8 +71,7 @@ class MqttPublisher:
                 "Set RTDOA_MQTT_USER and RTDOA_MQTT_PASSWORD."
             )
         if not reason.is_failure and isinstance(connection := client.socket(), socket.socket):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+            send_promptly(connection)
             client.publish(f"{self._prefix}/status", "online", retain=True)
             self._mailbox.take(0)
             self.connected = True

@@ -12,7 +12,7 @@ from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.frames import STEP_S
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, SEND_BUFFER_BYTES, Address, Failed, log_failure
+from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, Address, Failed, log_failure, send_promptly
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
 from rtdoa.threads import watched_thread
 
@@ -87,8 +87,7 @@ class OdasClient:
         while not self._closing.is_set():
             with suppress(OSError, UnicodeError), socket.create_connection(self._address, PARTING_S) as connection:
                 connection.settimeout(None)  # a message cut short would corrupt the stream
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+                send_promptly(connection)
                 self._mailbox.take(0)
                 self._socket = connection
                 while reports := self._mailbox.take():
