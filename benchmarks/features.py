@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import rtdoa
 from benchmarks.common import print_table
 from benchmarks.processes import bench, cost
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
 from rtdoa.sessions.format import StoredReport
@@ -30,12 +30,12 @@ def timed(work):
 
 def in_window(window, path, array, mode):
     """From opening a recording until all of it can be seen."""
-    window.desk.preferences.mode, before = mode, window.desk.player
-    window.desk.open_path(path, array)
-    while window.desk.player in (None, before) or window.desk.player.analysing:
+    window.controller.preferences.mode, before = mode, window.controller.player
+    window.controller.open_path(path, array)
+    while window.controller.player in (None, before) or window.controller.player.analysing:
         QApplication.processEvents()
         time.sleep(0.002)
-    window.desk.player.play(False)
+    window.controller.player.play(False)
 
 
 def session_of(b, audio):
@@ -67,7 +67,7 @@ def measure(b, seconds, window):
 
 def main(count):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    _application, window, rows = QApplication([]), MainWindow(Desk(Preferences())), {}
+    _application, window, rows = QApplication([]), MainWindow(EngineController(Preferences())), {}
     window.show()
     for rate_hz in RATES_HZ:
         with bench(count, rate_hz) as b:
@@ -75,7 +75,7 @@ def main(count):
             short, long = (dict(measure(b, seconds, window)) for seconds in SIZES_S)
         for name in short:
             rows.setdefault(name, []).append(f"{short[name]:.2f} / {long[name]:.1f}")
-    window.desk.close()
+    window.controller.close()
     title = "Seconds for {} / {} s of audio from {} microphones".format(*SIZES_S, count)
     print_table(
         title, ["What", *(f"{rate_hz / 1000:g} kHz" for rate_hz in RATES_HZ)], [[k, *v] for k, v in rows.items()]

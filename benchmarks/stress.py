@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
 from benchmarks.processes import bench, cpu_s, megabytes, start
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
 from rtdoa.sessions.recording import Recording
@@ -83,29 +83,33 @@ def rounds(count, folder):
     os.environ.update(card.environment, XDG_CONFIG_HOME=str(folder), XDG_DATA_HOME=str(folder))
     card.plug_in()
     qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every layout
-    _application, window, modes = QApplication([]), MainWindow(Desk(Preferences(recordings=str(folder)))), cycle(MODES)
-    desk = window.desk
+    _application, window, modes = (
+        QApplication([]),
+        MainWindow(EngineController(Preferences(recordings=str(folder)))),
+        cycle(MODES),
+    )
+    controller = window.controller
     window.show()
 
     def flowing():
-        until(lambda: desk.live)
-        since_s = desk.live.now_s
-        until(lambda: desk.live.now_s > since_s + 0.1 and not desk.live.stalled)
+        until(lambda: controller.live)
+        since_s = controller.live.now_s
+        until(lambda: controller.live.now_s > since_s + 0.1 and not controller.live.stalled)
 
     def replug(_):
         card.unplug()
-        until(lambda: desk.live.stalled)
+        until(lambda: controller.live.stalled)
         card.plug_in()
 
     def switch(_):
-        desk.configure(mode=next(modes))
+        controller.configure(mode=next(modes))
 
     def restart(index):
-        desk.live.record(folder / f"session-{index}")
+        controller.live.record(folder / f"session-{index}")
         flowing()
-        desk.open_input(NAME)
+        controller.open_input(NAME)
 
-    desk.open_input(NAME)
+    controller.open_input(NAME)
     try:
         for name, act in [("Unplug and replug", replug), ("Switch mode", switch), ("Record, stop and start", restart)]:
             held = []

@@ -15,7 +15,7 @@ from benchmarks.common import RATE_HZ, busy_scene, print_table
 from rtdoa import Setup, Source, load_array, locate
 from rtdoa.audio.feed import SimulatedFeed
 from rtdoa.engine.live import LiveEngine
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
 from rtdoa.sessions.format import StoredReport
@@ -37,10 +37,10 @@ def frame(window):
 def frame_times(window, audio):
     feed = SimulatedFeed("16", 16, RATE_HZ, lambda at, count: audio.take(range(at, at + count), axis=0, mode="wrap"))
     engine, every_s, counts = LiveEngine(feed, Setup(ARRAY)), [], []
-    engine.start()
-    window.desk.adopt(engine, None)
+    engine.watched().start()
+    window.controller.adopt(engine, None)
     while engine.now_s < 14:
-        shown, spent_s = window.instrument.polar.report, frame(window)
+        shown, spent_s = window.panels.polar.report, frame(window)
         if engine.now_s > 4:
             every_s.append(spent_s)
             counts.append(len(shown.sources))
@@ -64,17 +64,17 @@ def hour(window, audio, folder):
         "yes" if whole and recording.samples == 3600 * 48_000 else "NO",
     ]
     start_s = time.perf_counter()
-    window.desk.open_path(folder)
-    while not window.desk.player:
+    window.controller.open_path(folder)
+    while not window.controller.player:
         frame(window)
         time.sleep(0.005)
     frame(window)
     yield ["It opens in (s)", time.perf_counter() - start_s]
     seeks_s = []
     for time_s in np.random.default_rng(0).uniform(30, 3500, 20):
-        window.desk.player.seek(time_s)
+        window.controller.player.seek(time_s)
         seeks_s.append(sum(max(frame(window), 0.016) for _ in range(3)))
-        assert abs(window.instrument.polar.report.time - time_s) < 0.2
+        assert abs(window.panels.polar.report.time - time_s) < 0.2
     yield ["A seek, until drawn, worst of 20 (ms)", 1e3 * max(seeks_s)]
 
 
@@ -101,7 +101,7 @@ def listening_delay(folder):
     engine.listener.target, engine.listener.muted = Source(-1, 0, None, 1), False
     os.mkfifo(folder / "heard")
     card.record_speakers(folder / "heard")
-    engine.start()
+    engine.watched().start()
     with (folder / "heard").open("rb", buffering=0) as speakers:
         while engine.now_s < 12:
             block = speakers.read(1 << 16)
@@ -119,12 +119,12 @@ def listening_delay(folder):
 
 def main(with_hour):
     application, audio = QApplication([]), busy_scene(ARRAY, RATE_HZ, talkers=4)
-    window = MainWindow(Desk(Preferences()))
+    window = MainWindow(EngineController(Preferences()))
     window.timer.stop()
     window.show()
     with tempfile.TemporaryDirectory() as folder:
         rows = [*frame_times(window, audio), *(hour(window, audio, Path(folder, "hour")) if with_hour else [])]
-        window.desk.close()
+        window.controller.close()
         rows += listening_delay(Path(folder))
     print_table(f"At {window.width()} x {window.height()}, on {application.platformName()}", ["What", "Figure"], rows)
 

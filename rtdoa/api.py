@@ -62,7 +62,7 @@ def _heading(choice: HeadingChoice) -> Heading | None:
 
 def _samples(audio: ArrayLike, array: MicArray) -> np.ndarray:
     if isinstance(audio, str | Path):
-        raise RtdoaError("This call takes samples. For a file, use locate_file, or read it with soundfile.")
+        raise RtdoaError("This call takes samples.", "For a file, use locate_file, or read it with soundfile.")
     audio = np.asarray(audio)
     if audio.ndim != 2 or len(array) <= len(audio) <= 128 < audio.shape[1]:
         hint = " Transpose it." * (audio.ndim == 2)

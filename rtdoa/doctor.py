@@ -15,7 +15,7 @@ from rtdoa.health.findings import Finding
 from rtdoa.health.layout import can_judge
 from rtdoa.health.microphones import FEWEST_COMPARED
 from rtdoa.health.monitor import Monitor
-from rtdoa.health.screen import refuse_broken
+from rtdoa.health.samples import refuse_broken
 from rtdoa.settings import Setup
 
 LASTING_S, LASTING_SHARE = 3.0, 0.2  # a fault that passes sooner than either was a knock, or a device starting

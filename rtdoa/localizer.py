@@ -18,7 +18,7 @@ from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
 from rtdoa.estimators.multi import MultiEstimator
 from rtdoa.estimators.tone import ToneEstimator
 from rtdoa.health.monitor import Monitor
-from rtdoa.health.screen import screen
+from rtdoa.health.samples import mute_unusable
 from rtdoa.health.state import Health
 from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Estimate, Report, Source, turned
 from rtdoa.settings import Setup, StoredSetup
@@ -43,9 +43,6 @@ class Localizer:
         self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
         self._lost = 0
-        # glibc hands freed memory back to the system unless it has seen a larger block freed. Without this one,
-        # each batch would fault its pages in again, which is a sixth of the time.
-        np.empty(30 << 20, np.uint8)
         self._build(setup)
         self._tracker = Tracker(setup.array.coverage)
 
@@ -118,27 +115,31 @@ class Localizer:
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
         self.catch_up()
-        screened, reports, start = screen(audio, self.setup.array, self._estimator.step, first, self.rate_hz), [], 0
+        usable, reports, start = (
+            mute_unusable(audio, self.setup.array, self._estimator.step, first, self.rate_hz),
+            [],
+            0,
+        )
         seen = audio.shape[1] - self._estimator.step if self._monitor.started else audio.shape[1]
         self._unseen = audio[:, seen:]
         for stop, health in self._monitor.push(audio[:, :seen]):
-            reports += self._report(screened[:, start:stop], first + start)
+            reports += self._report(usable[:, start:stop], first + start)
             self._adopt(health)
             start = stop
-        return reports + self._report(screened[:, start:], first + start)
+        return reports + self._report(usable[:, start:], first + start)
 
     def _adopt(self, health: Health) -> None:
-        if not health.helpless and (health.left_out != self.health.left_out or self.health.helpless):
+        if not health.too_few_left and (health.left_out != self.health.left_out or self.health.too_few_left):
             try:
                 self._steer(self.setup, health.left_out)
             except RtdoaError:  # the rest are too close together for this mode and band
-                health = replace(health, helpless=True)
+                health = replace(health, too_few_left=True)
         self.health = health
 
     def _report(self, audio: np.ndarray, first: int) -> list[Report]:
         step, reports = self._estimator.step, []
         audio = audio[self._used] if len(self._used) < len(audio) else audio
-        audio = 0 * audio if self.health.helpless else audio
+        audio = 0 * audio if self.health.too_few_left else audio
         if self.heading is None:
             estimates = self._estimator.push(audio) if audio.size else []
             return [self._tracked(estimate, first + step * count) for count, estimate in enumerate(estimates, 1)]
@@ -154,7 +155,7 @@ class Localizer:
 
     def _tracked(self, estimate: Estimate, end: int) -> Report:
         health, spectrum, time_s = self.health, estimate.spectrum, end / self.rate_hz
-        detections = [] if health.helpless else estimate.detections
+        detections = [] if health.too_few_left else estimate.detections
         if self._coverage.dimensions < self._tracker.coverage.dimensions:
             detections = list(map(self._of_whole_array, detections))
         sources = self._tracker.update(time_s, detections, self.setup.threshold)

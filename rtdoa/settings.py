@@ -38,11 +38,13 @@ class Setup:
         if not isinstance(self.array, MicArray):
             raise RtdoaError(f"Setup takes a MicArray, from load_array or MicArray.from_positions, not {self.array!r}.")
         if self.mode not in MODES:
-            raise RtdoaError(f"There is no mode {self.mode!r}. Choose from: {', '.join(MODES)}.")
+            raise RtdoaError(f"There is no mode {self.mode!r}.", f"Choose from: {', '.join(MODES)}.")
         if self.only not in (None, *get_args(Only)):
             raise RtdoaError(f"Only 'speech' can be picked out, not {self.only!r}.")
         if self.only and self.mode != "multi":
-            raise RtdoaError(f"The mode {self.mode} cannot tell speech from other sounds. Use the default mode, multi.")
+            raise RtdoaError(
+                f"The mode {self.mode} cannot tell speech from other sounds.", "Use the default mode, multi."
+            )
         if not 0 <= self.sensitivity <= 1:
             raise RtdoaError(f"Sensitivity runs from 0 to 1, not {self.sensitivity}.")
         if self.band_hz is not None:

@@ -60,7 +60,7 @@ def check_free(path: Path, *marks: bytes) -> None:
             ends += file.read()
         taken = not marks or not all(mark in ends for mark in marks)
     if taken:
-        raise RtdoaError(f"{path} exists, and is never overwritten. Choose another name, or delete it first.")
+        raise RtdoaError(f"{path} exists, and is never overwritten.", "Choose another name, or delete it first.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -83,11 +83,11 @@ def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
         if stamp.format != f"rtdoa {name}":
             raise RtdoaError(f"{path} is not an rtdoa {name} file; it says that it is {stamp.format!r}.")
         if stamp.version > version:
-            raise RtdoaError(f"{path} was written by a newer rtdoa (format {stamp.version}). Upgrade to open it.")
+            raise RtdoaError(f"{path} was written by a newer rtdoa (format {stamp.version}).", "Upgrade to open it.")
         try:
             return decoder(kind).decode(text)
         except RtdoaError as error:
-            raise ValueError(str(error).rstrip(".")) from None
+            raise RtdoaError(error.cause).of(f"{path} is damaged, or is not an rtdoa {name} file") from None
     except OSError as error:
         raise RtdoaError(f"Cannot read the {name} file {path}: {error.strerror}.") from None
     except DAMAGE as error:

@@ -29,7 +29,9 @@ class Coverage:
         self._to_room, self._front = rotation @ self._sensed.T @ self._sensed, np.zeros(3)
         if self.dimensions == 1:
             if (level := np.hypot(*(rotation @ axes[0])[:2])) < THINNEST:
-                raise RtdoaError("The microphones stand in a vertical line, which cannot tell azimuth. Lay it level.")
+                raise RtdoaError(
+                    "The microphones stand in a vertical line, which cannot tell azimuth.", "Lay it level."
+                )
             self._to_room = self._to_room * [[1], [1], [0]] / level**2  # a line takes every source to be level
             self._front = unit_vectors((self.axis_deg or 0.0) + 90)
         elif self.dimensions == 2:

@@ -103,7 +103,7 @@ def read_array_file(path: Path) -> ArrayFile:
         hint = "" if path.suffix.lower() in FOREIGN else f" It is TOML, such as: {example}"
         raise RtdoaError(f"The array file {path} is malformed: {error}.{hint}") from None
     except RtdoaError as error:
-        raise RtdoaError(f"Array file {path}: {error}") from None
+        raise error.of(f"Array file {path}") from None
     return described
 
 
@@ -120,7 +120,7 @@ def _read_table(path: Path) -> dict[str, Any]:
 def _from_toml(text: str) -> dict[str, Any]:
     table = {key.lower(): value for key, value in tomllib.loads(text).items()}
     if isinstance(version := table.get("version"), int) and version > FORMAT_VERSION:
-        raise RtdoaError("it was written for a newer rtdoa. Upgrade to open it.")
+        raise RtdoaError("it was written for a newer rtdoa.", "Upgrade to open it.")
     return table | {key: str(table[key]).lower() for key in ("mounting", "body", "ambisonics") if key in table}
 
 

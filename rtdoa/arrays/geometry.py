@@ -112,8 +112,8 @@ class MicArray:
     def _check_places(self) -> None:
         if self.aperture_m > MAX_APERTURE_M + 1e-6:
             raise RtdoaError(
-                f"The array would be {self.aperture_m:.3g} m across, and {MAX_APERTURE_M:.0f} m is the limit. "
-                "Positions are in metres: divide millimetres by 1000, centimetres by 100."
+                f"The array would be {self.aperture_m:.3g} m across, and {MAX_APERTURE_M:.0f} m is the limit.",
+                "Positions are in metres: divide millimetres by 1000, centimetres by 100.",
             )
         first, second = np.nonzero(np.triu(self.distances_m < MIN_SPACING_M, 1))
         if len(first):

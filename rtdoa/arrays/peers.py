@@ -36,7 +36,7 @@ class _Odas(msgspec.Struct):
 
 def from_odas(text: str) -> dict[str, Any]:
     if any(line.strip().startswith("@include") for line in text.splitlines()):  # libconf would open any file it names
-        raise RtdoaError("@include is not followed. Copy the raw, mapping and general sections into one file.")
+        raise RtdoaError("@include is not followed.", "Copy the raw, mapping and general sections into one file.")
     try:
         config = msgspec.convert(_lower_case(libconf.loads(text)), _Odas)
     except (libconf.ConfigParseError, ValueError) as error:
@@ -66,7 +66,7 @@ def _lower_case(setting: Any) -> Any:
 
 def from_acoular(text: str) -> dict[str, Any]:
     if "<!ENTITY" in text:
-        raise RtdoaError("XML entities are not expanded. Write the coordinates out.")
+        raise RtdoaError("XML entities are not expanded.", "Write the coordinates out.")
     try:
         root = ElementTree.fromstring(text.strip())
     except ElementTree.ParseError as error:
@@ -74,7 +74,7 @@ def from_acoular(text: str) -> dict[str, Any]:
     points = [{key.lower(): value for key, value in point.items()} for point in root.iterfind(".//{*}pos")]
     if not points or "factor" in points[0]:
         what = "gains, not positions" if points else 'no <pos x="..." y="..." z="..."/>'
-        raise RtdoaError(f"it holds {what}. Give Acoular's microphone geometry file.")
+        raise RtdoaError(f"it holds {what}.", "Give Acoular's microphone geometry file.")
     positions = []
     for number, point in enumerate(points, 1):
         try:

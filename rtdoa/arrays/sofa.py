@@ -10,6 +10,7 @@ from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_SPACING_M, spread_out
 from rtdoa.arrays.measured import Measured
 from rtdoa.arrays.response import OpenAir
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors
+from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.errors import RtdoaError
 
 LEAST_DIRECTIONS, MOST_DIRECTIONS = 5, 400  # of more, an even sample is kept: one every 10 degrees of a sphere
@@ -112,7 +113,7 @@ def _measured(
     leads_m -= leads_m.mean(axis=1, keepdims=True)
     # Along an axis that the directions do not span, the positions stay as they are stated.
     acoustic_m = stated_m + np.linalg.lstsq(directions - directions.mean(axis=0), leads_m, 0.05)[0].T
-    knots_hz = np.arange(KNOT_HZ / 2, min(HIGHEST_HZ, 0.47 * rate_hz), KNOT_HZ)
+    knots_hz = np.arange(KNOT_HZ / 2, min(HIGHEST_HZ, NYQUIST_SHARE * rate_hz), KNOT_HZ)
     turns = -2j * np.pi * knots_hz
     heard = np.moveaxis(direct @ np.exp(time_s[:, None] * turns) * np.exp(delays_s[..., None] * turns), 2, 0)
     residuals = heard * OpenAir(acoustic_m, SOUND_SPEED_M_S)(knots_hz, directions).conj()

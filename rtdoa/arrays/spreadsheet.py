@@ -97,7 +97,9 @@ def _titled_unit_m(titles: list[_Row]) -> float:
     text = "\n".join(row.text for row in titles).lower()
     stated = {word: UNITS_M[word] for word in map("".join, _STATED_UNIT.findall(text)) if word in UNITS_M}
     if len(set(stated.values())) > 1:
-        raise RtdoaError(f'its title gives the units {" and ".join(stated)}. Keep one, or head the columns "x (mm)".')
+        raise RtdoaError(
+            f"its title gives the units {' and '.join(stated)}.", 'Keep one, or head the columns "x (mm)".'
+        )
     return next(iter(stated.values()), 1.0)
 
 
@@ -106,14 +108,14 @@ def _headed_unit_m(heading: str) -> float | None:
     if units := [word for word in words if word in UNITS_M]:
         return UNITS_M[units[-1]]
     if re.search(r"[(\[]", heading):
-        raise RtdoaError(f"the unit in {heading.strip()!r} is not known. Use m, cm, mm or in.")
+        raise RtdoaError(f"the unit in {heading.strip()!r} is not known.", "Use m, cm, mm or in.")
     return None
 
 
 def _by_header(header: _Row, rows: list[_Row], unit_m: float) -> dict[str, Any]:
     axes = [column for names in ({"x"}, {"y"}, {"z", "height"}) if (column := _column(header, names)) is not None]
     if twice := [axis for axis in "xyz" if sum(axis in _words(cell) for cell in header.cells) > 1]:
-        raise RtdoaError(f"line {header.line} names two columns {twice[0]}. Keep one.")
+        raise RtdoaError(f"line {header.line} names two columns {twice[0]}.", "Keep one.")
     below = rows.pop(0) if rows and not rows[0].numbers else header  # a row of units
     headed_m = [_headed_unit_m(f"{header.cell(at)} {below.cell(at)}") for at in axes]
     rows = [row for row in _without_remarks(rows) if row.cells != header.cells]
@@ -158,13 +160,13 @@ def _by_position(rows: list[_Row], unit_m: float) -> list[list[float]]:
     """With no header: x, y and perhaps z, beside any names or running numbers."""
     rows = _without_remarks(rows)
     if (first := next((row for row in rows if len(row.numbers) >= 2), None)) is None:
-        raise RtdoaError("it holds no coordinates. Give each microphone a row with x, y and z in metres.")
+        raise RtdoaError("it holds no coordinates.", "Give each microphone a row with x, y and z in metres.")
     columns = [at for at, cell in enumerate(first.cells) if number_in(cell) is not None]
     top = next(at for at, row in enumerate(rows) if any(number_in(row.cell(column)) is not None for column in columns))
     if first.cells[0].lower() in ("x", "y", "z"):
         raise RtdoaError(f"line {first.line} holds an axis. {_ROW_EACH}")
     if top and len(rows[top - 1].cells) == len(first.cells) and all(map(rows[top - 1].cell, columns)):
-        raise RtdoaError(f"line {rows[top - 1].line} heads no columns x and y. Give coordinates, under those names.")
+        raise RtdoaError(f"line {rows[top - 1].line} heads no columns x and y.", "Give coordinates, under those names.")
     rows = rows[top:]
     if uneven := [row for row in rows if len(row.numbers) > len(columns)]:
         raise RtdoaError(f"line {uneven[0].line} has more numbers than the first row. Head the columns x, y, z.")

@@ -118,7 +118,7 @@ def _supported_rate_hz(chosen: Input) -> int:
 
 def _cannot_open(device: Device, channels: int, rate_hz: int, error: Exception) -> RtdoaError:
     return RtdoaError(
-        f"Cannot open {device.name!r} with {channels} channels at {rate_hz} Hz ({error.args[0]}). "
+        f"Cannot open {device.name!r} with {channels} channels at {rate_hz} Hz ({error.args[0]}).",
         "If it is busy, close the program that is using it; otherwise plug it in again, or set --rate or --channels."
-        f"{holders()}"
+        f"{holders()}",
     )

@@ -69,8 +69,8 @@ class CompressedTrack:
                 yield container, max(streams, key=lambda stream: stream.codec_context.channels)
         except av.FFmpegError:
             raise RtdoaError(
-                f"{self.path} cannot be read as audio: it is damaged, or of an unknown kind. Use WAV, FLAC, W64, AIFF, "
-                "Ogg, MP4 or MKV, or name headerless samples .raw."
+                f"{self.path} cannot be read as audio: it is damaged, or of an unknown kind.",
+                "Use WAV, FLAC, W64, AIFF, Ogg, MP4 or MKV, or name headerless samples .raw.",
             ) from None
 
     def _survey(self, container: InputContainer, stream: AudioStream) -> None:
@@ -136,6 +136,6 @@ def _channel_order(stream: AudioStream, path: Path) -> list[int] | slice:
         if codec == "vorbis" and ("Processed by SoX" in tags or "libsndfile" in tags):  # these move nothing
             return VORBIS_ORDER[count]
     raise RtdoaError(
-        f"The order of the {count} channels in {path} cannot be known, as {codec} encoders differ. Use the original, "
-        "or FLAC. If you know the order, convert it to WAV, and check that with `rtdoa doctor`."
+        f"The order of the {count} channels in {path} cannot be known, as {codec} encoders differ.",
+        "Use the original, or FLAC. If you know the order, convert it to WAV, and check that with `rtdoa doctor`.",
     )

@@ -36,7 +36,7 @@ def portaudio() -> Any:
 
 def _cannot_start(error: Exception) -> RtdoaError:
     return RtdoaError(
-        f"PortAudio cannot start ({error.args[0]}). Check that the sound server, such as PulseAudio, is running."
+        f"PortAudio cannot start ({error.args[0]}).", "Check that the sound server, such as PulseAudio, is running."
     )
 
 
@@ -119,13 +119,14 @@ def find_device(wanted: str | int, kind: str = "input") -> Device:
     ]
     if not found:
         raise RtdoaError(
-            f"No audio {kind} matches {str(wanted)!r}. Plug it in, or close the program that is keeping it busy. "
-            f"`rtdoa devices` lists what is there.{holders()}"
+            f"No audio {kind} matches {str(wanted)!r}.",
+            f"Plug it in, or close the program that is keeping it busy. "
+            f"`rtdoa devices` lists what is there.{holders()}",
         )
     best = _best_first(found)[0]
     if rivals := [d.name for d in found if d.host_api == best.host_api and d is not best]:
         raise RtdoaError(
-            f"{str(wanted)!r} matches {best.name!r} and {rivals[0]!r}. Give more of the name, or its number."
+            f"{str(wanted)!r} matches {best.name!r} and {rivals[0]!r}.", "Give more of the name, or its number."
         )
     return best
 
@@ -167,7 +168,9 @@ def choose_input(
     if array_file is None:
         if len(known := arrays_for(device.name)) != 1:
             choice = f"It could be {' or '.join(known)}" if known else "It is not a known array"
-            raise RtdoaError(f"Which array is {device.name!r}? {choice}: give --array a preset or an array file.")
+            raise RtdoaError(
+                f"Which array is {device.name!r}? {choice}.", "Give --array a preset or an array file.", "unknown array"
+            )
         array_file = describe_array(known[0])
     hardware = next((presets()[key].device for key in presets_for(device.name)), array_file.device)
     needed = max(array_file.array().channels) + 1
@@ -179,8 +182,8 @@ def choose_input(
     count = channels or (max(hardware.channels or 0, needed) if device.adapts else device.channels)
     if device.host_api == PULSE and count > MOST_PULSE_CHANNELS:
         raise RtdoaError(
-            f"PortAudio cannot take {count} channels of {device.name!r} through PulseAudio. "
-            "Give --device its ALSA entry from `rtdoa devices`; `pasuspender -- rtdoa` frees that."
+            f"PortAudio cannot take {count} channels of {device.name!r} through PulseAudio.",
+            "Give --device its ALSA entry from `rtdoa devices`; `pasuspender -- rtdoa` frees that.",
         )
     rates_hz = (rate_hz,) if rate_hz else tuple(dict.fromkeys([hardware.rate_hz or device.rate_hz, device.rate_hz]))
     return Input(device, count, rates_hz, array_file)
@@ -200,14 +203,15 @@ def _likeliest(array_file: ArrayFile | None) -> Device:
         found = [d for d in devices if d.channels >= needed and (d in known or not d.adapts)]
         if rivals := [d for d in found[1:] if (d.host_api, d.is_card) == (found[0].host_api, found[0].is_card)]:
             raise RtdoaError(
-                f"The array {array_file.name!r} could be on {found[0].name!r} or {rivals[0].name!r}. "
-                "Name its input with --device."
+                f"The array {array_file.name!r} could be on {found[0].name!r} or {rivals[0].name!r}.",
+                "Name its input with --device.",
             )
         found = found or known  # for the advice on its firmware
     if not found:
         raise RtdoaError(
-            f"No {array_file.name if array_file and names else 'microphone array'} was found. Plug it in, close any "
+            f"No {array_file.name if array_file and names else 'microphone array'} was found.",
+            f"Plug it in, close any "
             f"program that is keeping it busy, or name an input from `rtdoa devices` with --device.{holders()} "
-            "`rtdoa demo` needs no array."
+            "`rtdoa demo` needs no array.",
         )
     return found[0]

@@ -62,7 +62,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except (soundfile.LibsndfileError, AssertionError):
-        raise RtdoaError(f"Cannot write {path}. Check that its folder exists, is writable and has space.") from None
+        raise RtdoaError(f"Cannot write {path}.", "Check that its folder exists, is writable and has space.") from None
 
 
 def create_audio(path: Path, rate_hz: int, channels: int, subtype: str, title: str = "") -> soundfile.SoundFile:

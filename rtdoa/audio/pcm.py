@@ -52,7 +52,7 @@ class Pcm:
         known = {"--rate": 0 < self.rate_hz < 1 << 24, "--channels": 0 < self.channels <= MOST_CHANNELS}
         if missing := [name for name, given in [*known.items(), ("--bits", self.subtype in SAMPLE_BYTES)] if not given]:
             raise RtdoaError(
-                f"{name} has no header. Give its ODAS .cfg as the array or, in a command, its {', '.join(missing)}."
+                f"{name} has no header.", f"Give its ODAS .cfg as the array or, in a command, its {', '.join(missing)}."
             )
         return self
 
@@ -68,4 +68,4 @@ class Pcm:
         rival = max(rhythm(count) for count in range(2, MAX_MICROPHONES + 1) if count % self.channels)
         computed_tone = max(rhythm(frames * self.channels) for frames in range(2, 9)) > 0.9  # has a rhythm of its own
         if rival > max(CLEAR_RHYTHM, RIVAL_RHYTHM * rhythm(self.channels)) and not computed_tone:
-            raise RtdoaError(f"{name} does not look like {self.channels} channels. Check its channels and its bits.")
+            raise RtdoaError(f"{name} does not look like {self.channels} channels.", "Check its channels and its bits.")

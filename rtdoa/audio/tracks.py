@@ -54,7 +54,7 @@ def open_track(path: Path, pcm: Pcm) -> Track:
 def _headerless(path: Path, pcm: Pcm) -> Track:
     with path.open("rb") as file:
         if CONTAINER.match(file.read(12)):
-            raise RtdoaError(f"{path} has a header, though its name says not. Rename it, to .wav or the like.")
+            raise RtdoaError(f"{path} has a header, though its name says not.", "Rename it, to .wav or the like.")
     track = PcmTrack(path, pcm.complete(path), 0, size_bytes := path.stat().st_size)
     for block in track.blocks(0, min(track.frames, MOST_TESTED // pcm.channels), MOST_TESTED, "float32"):
         pcm.check_channels(block, path)

@@ -52,7 +52,7 @@ def more_samples(source: BinaryIO, stated_bytes: int, name: Path | str) -> bytes
     taken = source.read(9)
     chunk = taken[1:] if stated_bytes % 2 and taken.startswith(b"\0") else taken  # some leave an odd size unpadded
     if chunk.startswith(MAGIC):
-        raise RtdoaError(f"{name} holds one WAV after another. Give them one at a time, or join them with sox.")
+        raise RtdoaError(f"{name} holds one WAV after another.", "Give them one at a time, or join them with sox.")
     if len(chunk) < 8 or chunk.startswith(_APPENDED_TAGS):
         return b""
     size = int.from_bytes(chunk[4:8], "little")
@@ -83,5 +83,5 @@ def understated(path: Path) -> tuple[Pcm, int, int] | None:
     if size == stated:
         return None
     if (pcm := layout(header)) is None and stated:  # libsndfile itself mends a size of 0
-        raise RtdoaError(f"{path} holds more than its header says. Convert it with: ffmpeg -ignore_length 1 -i ...")
+        raise RtdoaError(f"{path} holds more than its header says.", "Convert it with: ffmpeg -ignore_length 1 -i ...")
     return (pcm, len(header), size) if pcm else None

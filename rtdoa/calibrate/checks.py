@@ -7,6 +7,7 @@ from rtdoa.calibrate.direct_path import DirectPath, bearing_after_deg, bearing_d
 from rtdoa.calibrate.fit import MISALIGNED_DEG
 from rtdoa.calibrate.signal import SPACING_S, compressed
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.engine.meter import CLIPPING
 
 TOO_QUIET = "Too quiet: turn the loudspeaker up, or move it nearer."
@@ -25,7 +26,10 @@ def fault_of(
         return "Clipping: turn the loudspeaker down."
     clicks, half = compressed(audio, rate_hz), round(SPACING_S * rate_hz)
     first, second = measure_onsets(clicks[:, :half], rate_hz), measure_onsets(clicks[:, half:], rate_hz)
-    if min(np.mean(path.weights[path.frequencies_hz < 0.47 * rate_hz]) for path in (first, second)) < LEAST_WEIGHT:
+    if (
+        min(np.mean(path.weights[path.frequencies_hz < NYQUIST_SHARE * rate_hz]) for path in (first, second))
+        < LEAST_WEIGHT
+    ):
         return TOO_QUIET
     if abs(_felt_deg(array, bearing_after_deg(array, second, first, azimuth_deg), azimuth_deg)) > STILL_DEG:
         return "The array was still moving. Hold it still while the sweeps play."

@@ -10,6 +10,7 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.calibrate.signal import compressed, find_sweeps
 from rtdoa.dsp import fft
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.dsp.peaks import vertex_offsets
 
 RATE_HZ, WINDOW, HOP = 16_000, 96, 16
@@ -54,7 +55,8 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
     floor = 1e-3 * power.max(axis=0) + 1e-4 * power.max(axis=1, keepdims=True) + 1e-6 * power.max() + 1e-30
     rise_db = 10 * np.log10(power / (past + floor) + 1e-9)
     weights = (
-        np.clip((rise_db - ONSET_DB[0]) / (ONSET_DB[1] - ONSET_DB[0]), 0, 1) ** 2 * (0.47 * rate_hz > BIN_HZ)[:, None]
+        np.clip((rise_db - ONSET_DB[0]) / (ONSET_DB[1] - ONSET_DB[0]), 0, 1) ** 2
+        * (NYQUIST_SHARE * rate_hz > BIN_HZ)[:, None]
     )
     used = np.flatnonzero(weights[:, :-1].any(axis=0))
     scaled = spectra[:, used] * np.sqrt(weights[:, used] / (power[:, used] + 1e-30))[..., None]

@@ -80,7 +80,9 @@ def _check_alignment(array: MicArray, truth_deg: np.ndarray, heard_deg: np.ndarr
             "if the takes are right, the array is upside down or its channels are in mirrored order."
         )
     if abs(same) < 0.7:
-        raise RtdoaError("The takes do not match their azimuths. Check their names, the array file and its channels.")
+        raise RtdoaError(
+            "The takes do not match their azimuths.", "Check their names, the array file and its channels."
+        )
     if abs(turn_deg := np.angle(same, deg=True)) > MISALIGNED_DEG:
         advice = f"Set turn = {array.turn_deg + turn_deg:.0f} in the array file (or --turn)"
         if axis_deg is not None:

@@ -76,7 +76,7 @@ def _in_order(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int
     health, layout, described = monitor.health, monitor.layout, array
     if layout and layout.order:
         array = _reordered(array, layout.order)
-    elif health.doubtful or health.helpless:
+    elif health.doubtful or health.too_few_left:
         raise RtdoaError(f"Mend this first. {' '.join(map(str, health.findings))}")
     remarks = [str(finding) for finding in health.findings if finding.kind != "order"]
     if array.coverage.has_height and not (health.left_out or array.ambisonics or array.measured):
@@ -110,7 +110,7 @@ def _voice(array: MicArray, audio: np.ndarray, side: str, rate_hz: int) -> np.nd
     ]
     azimuths_deg, elevations_deg, weights = np.reshape(heard, (-1, 3)).T
     if len(heard) < LEAST_REPORTS or not weights.any():
-        raise RtdoaError(f"The sound from the {side} is too little to judge. Speak up, or clap.")
+        raise RtdoaError(f"The sound from the {side} is too little to judge.", "Speak up, or clap.")
     directions = unit_vectors(azimuths_deg, elevations_deg if array.coverage.has_height else 0.0)
     near = directions @ directions.T > np.cos(np.deg2rad(SAME_PLACE_DEG))
     own = near[(near @ weights).argmax()] * weights

@@ -38,7 +38,7 @@ class Guide:
                 return orient(self._array, front, left, self._feed.rate_hz)
             except WrongPlace as error:
                 remark = f"{error} "
-        raise RtdoaError(f"{remark}Nothing is changed. Turn off other sounds, and start again from the front.")
+        raise RtdoaError(f"{remark}Nothing is changed.", "Turn off other sounds, and start again from the front.")
 
     def _take(self, side: int, where: str, name: str) -> np.ndarray:
         self._show(side, where)

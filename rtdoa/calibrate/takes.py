@@ -39,7 +39,7 @@ def azimuth_in_name(path: Path) -> float:
         if len(found := re.findall(spelling, path.stem.lower())) == 1:
             return float(found[0].replace(",", "."))
     raise RtdoaError(
-        f"Cannot tell the azimuth of {path} from its name. Name it like 030{path.suffix} or az30deg{path.suffix}."
+        f"Cannot tell the azimuth of {path} from its name.", f"Name it like 030{path.suffix} or az30deg{path.suffix}."
     )
 
 
@@ -57,7 +57,7 @@ def read_start(path: Path, array: MicArray) -> tuple[np.ndarray, int]:
     recording.audio.check_whole()
     audio = recording.read(0, min(recording.samples, LONGEST_TAKE_S * recording.rate_hz))
     if not np.isfinite(audio[:, array.channels]).all():
-        raise RtdoaError(f"{path} holds NaN or infinite samples. Record it again, or remove it.")
+        raise RtdoaError(f"{path} holds NaN or infinite samples.", "Record it again, or remove it.")
     return audio, recording.rate_hz
 
 
@@ -70,7 +70,7 @@ def train_from(folder: Path, array: MicArray, progress: Progress) -> tuple[Calib
     """The calibration from a folder of takes, and the takes that had no clear onset and were left out."""
     named = named_takes(folder)
     if not named:
-        raise RtdoaError(f"{folder} holds no recordings. Name them by azimuth: 000.wav, 002.wav and so on.")
+        raise RtdoaError(f"{folder} holds no recordings.", "Name them by azimuth: 000.wav, 002.wav and so on.")
     takes, unusable = [], []
     for done, (azimuth_deg, path) in enumerate(named):
         progress("Reading takes", done, len(named))
@@ -106,7 +106,7 @@ class Plan:
         offsets_deg = np.arange(0, min(stop_deg - start_deg + 1e-6, 360 - 1e-6), step_deg)
         if len(offsets_deg) < MIN_TAKES:
             raise RtdoaError(
-                f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed. Take a smaller step."
+                f"That gives {len(offsets_deg)} positions, and {MIN_TAKES} are needed.", "Take a smaller step."
             )
         azimuths_deg = ((start_deg + offsets_deg) % 360).round(1)
         if not np.allclose(array.coverage.fold_deg(azimuths_deg), azimuths_deg, atol=0.2):
@@ -156,7 +156,7 @@ class Run:
         if (folder / PLAN_FILE).exists():
             if not _holds(folder, plan):
                 raise RtdoaError(
-                    f"{folder} holds a run with another array, device, step or range. Choose another folder."
+                    f"{folder} holds a run with another array, device, step or range.", "Choose another folder."
                 )
         else:
             storage.check_free(folder)

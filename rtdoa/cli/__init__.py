@@ -40,7 +40,7 @@ def window(context: typer.Context, show_version: Annotated[bool, typer.Option("-
         print(f"rtdoa {import_module('importlib.metadata').version('rtdoa')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from rtdoa.cli.screen import gui
+        from rtdoa.cli.display import gui
 
         gui().show()
 

@@ -90,7 +90,7 @@ def calibrate(
         _check_out(out, microphones)
         train = partial(train_from, source, microphones)
     else:
-        raise RtdoaError("Which array made the recordings? Give --array a preset or an array file.")
+        raise RtdoaError("Which array made the recordings?", "Give --array a preset or an array file.")
     with progress_bar() as progress:
         calibration, unusable = train(progress)
     if unusable:

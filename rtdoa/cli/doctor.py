@@ -108,10 +108,9 @@ def _of_device(device: str | None, described: ArrayFile | None, duration_s: floa
                 heard.append(as_float(block))
                 gaps_s += [lost / feed.rate_hz] * bool(lost)
         if not reader.position or feed.problem:
-            raise RtdoaError(f"{feed.name} stopped sending audio. Plug it in again, or try another USB port.")
+            raise RtdoaError(f"{feed.name} stopped sending audio.", "Plug it in again, or try another USB port.")
     except RtdoaError as error:
-        cause, _, cure = str(error).partition(". ")
-        return Diagnosis((Finding("device", cause.rstrip(".") + ".", cure or "See docs/troubleshooting.md."),))
+        return Diagnosis((Finding("device", error.cause, error.cure or "See docs/troubleshooting.md."),))
     blocks = _joined(heard, feed.channels)
     return examine(lambda: blocks, feed.rate_hz, feed.channels, array, gaps_s, chosen.array_file.device.advice)
 

@@ -15,7 +15,7 @@ from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import demo_feed
 from rtdoa.cli import options as o
 from rtdoa.cli.aiming import DirectionOption, Turning, parse_direction
-from rtdoa.cli.screen import gui
+from rtdoa.cli.display import gui
 from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import say
 from rtdoa.engine.live import LiveEngine
@@ -99,7 +99,7 @@ def listen(
     if (talker is None) == (direction is None):
         raise RtdoaError("Give one of --talker and --direction.")
     if sys.stdout.isatty():
-        raise RtdoaError("This writes audio to standard output. Pipe it into a program, or into a file.")
+        raise RtdoaError("This writes audio to standard output.", "Pipe it into a program, or into a file.")
     target = talker or parse_direction(direction or "")
     with _engine(device, array, channels, rate, choices, duration, turning) as engine, sending.outlets() as outlets:
         engine.outlets = outlets

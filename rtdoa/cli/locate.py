@@ -8,7 +8,7 @@ import typer
 from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
 from rtdoa.cli.aiming import HeadingOption, headed
-from rtdoa.cli.recordings import Opener, followed
+from rtdoa.cli.recordings import RecordingOpener, followed
 from rtdoa.cli.terminal import results, say
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import Writer
@@ -37,7 +37,7 @@ def locate(
     if STANDARD_INPUT in files and len(files) > 1:
         raise RtdoaError("Standard input cannot be read together with files.")
     groups = [files] if stack else [[file] for file in files]
-    picture, opener = _picture(plot, len(groups)) if plot else None, Opener(array, choices, stream)
+    picture, opener = _picture(plot, len(groups)) if plot else None, RecordingOpener(array, choices, stream)
     recordings, failures = [], []
     for paths in groups:  # all before any is analysed, so that a mistake in the last name shows at once
         try:

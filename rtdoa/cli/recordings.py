@@ -13,7 +13,7 @@ from rtdoa.report import Report
 from rtdoa.sessions.recording import Analysis, Recording, is_session
 
 
-class Opener:
+class RecordingOpener:
     """Opens sessions and audio files as the options say."""
 
     def __init__(self, array: str | None, choices: o.Choices, stream: o.Stream) -> None:
@@ -39,7 +39,7 @@ class Opener:
 def which_array(path: Path) -> RtdoaError:
     if not path.exists() and path != STANDARD_INPUT:
         return RtdoaError(f"{path} does not exist.")
-    return RtdoaError(f"Which array recorded {path}? Give --array a preset (see `rtdoa arrays`) or an array file.")
+    return RtdoaError(f"Which array recorded {path}?", "Give --array a preset (see `rtdoa arrays`) or an array file.")
 
 
 def followed(recording: Recording, analysis: Analysis, *, printed: bool) -> Iterator[list[Report]]:

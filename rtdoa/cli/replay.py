@@ -12,8 +12,8 @@ import typer
 from rtdoa.audio.pipe import STANDARD_INPUT
 from rtdoa.cli import options as o
 from rtdoa.cli.aiming import DirectionOption, HeadingOption, headed, parse_direction
-from rtdoa.cli.recordings import Opener, followed
-from rtdoa.cli.screen import gui
+from rtdoa.cli.display import gui
+from rtdoa.cli.recordings import RecordingOpener, followed
 from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import progress_bar, results, say
 from rtdoa.engine.replay import Player
@@ -86,7 +86,7 @@ def _open(
     """The recording, and whether any option calls for a new analysis."""
     if path == STANDARD_INPUT:
         raise RtdoaError("This command needs a file that it can go back in. `rtdoa locate -` reads a pipe.")
-    recording = headed(Opener(array, choices, stream)([path]), heading)
+    recording = headed(RecordingOpener(array, choices, stream)([path]), heading)
     return recording, bool(array or heading) or choices != o.Choices()
 
 

@@ -82,7 +82,9 @@ def simulate(
 def _emitter(spec: str, samples: int, rate_hz: int, rng: np.random.Generator) -> Emitter:
     found = _SOURCE.fullmatch(spec.lower().replace(" ", ""))
     if not found or (name := found[1] or "speech") not in sounds.SOUNDS:
-        raise RtdoaError(f"Cannot read the source {spec!r}. Write speech@40, with one of: {', '.join(sounds.SOUNDS)}.")
+        raise RtdoaError(
+            f"Cannot read the source {spec!r}.", f"Write speech@40, with one of: {', '.join(sounds.SOUNDS)}."
+        )
     if name in ("tone", "beeps"):
         frequency_hz = float(found[2] or 1500)
         if not 20 <= frequency_hz < NYQUIST_SHARE * rate_hz:

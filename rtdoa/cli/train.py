@@ -28,7 +28,7 @@ def train(
     try:
         from rtdoa.training import recipes
     except ImportError as error:
-        raise RtdoaError(f'Training needs {error.name}. In a checkout of rtdoa: pip install ".[train]"') from None
+        raise RtdoaError(f"Training needs {error.name}.", 'In a checkout of rtdoa: pip install ".[train]"') from None
     chosen = recipes.read_recipe(network, recipe)
     given = {"training_steps": steps, "pretraining_steps": pretraining_steps, "seed": seed}
     schedule = msgspec.structs.replace(chosen.schedule, **{name: v for name, v in given.items() if v is not None})

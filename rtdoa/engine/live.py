@@ -1,9 +1,10 @@
 """Localizes a feed as it arrives."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -31,7 +32,7 @@ REPORTS_ENDED = "the localizer failed, so the stored reports stop before the aud
 
 
 class LiveEngine(Engine):
-    """Build it, perhaps call `record`, and then `start` it, or iterate over `run`."""
+    """One thread localizes, and hands the results to sinks. `start` it, perhaps `watched`, or iterate over `run`."""
 
     def __init__(
         self, feed: Feed, setup: Setup, duration_s: float | None = None, heading: Heading | LiveHeading | None = None
@@ -49,7 +50,8 @@ class LiveEngine(Engine):
         self._reader, self._dropped_s = Reader(feed.ring, self._end), 0.0
         self._refusal: str | None = None
         self._reports_ended = False
-        self._outbox: Mailbox | None = None  # only with no window
+        self.sinks: list[Callable[[list[Report]], None]] = [self._send, self._record]  # none may wait
+        self.audio_sinks: list[Callable[[np.ndarray], None]] = []
         self._worker = watched_thread("localizer", self._localize, self._end_reports)
         self._player = watched_thread("listener", self._listen, self._fail)
 
@@ -102,10 +104,17 @@ class LiveEngine(Engine):
             recorder.stop()
         return recorder
 
+    def watched(self) -> Self:
+        """Also keeps what a window shows and plays."""
+        self.sinks.append(self.history.add)
+        self.audio_sinks.append(self.meter.push)
+        self._player.start()
+        return self
+
     def start(self, record: Path | None = None) -> None:
         """A recording begun here starts with the stream's first sample."""
-        self.feed.open()
         try:
+            self.feed.open()
             if record:
                 self.record(record)
         except RtdoaError:
@@ -114,12 +123,11 @@ class LiveEngine(Engine):
         self._deadline_s = time.monotonic() + (self.duration_s or np.inf) + OVERDUE_S
         self.feed.start()
         self._worker.start()
-        if self._outbox is None:
-            self._player.start()
 
     def run(self, record: Path | None = None, *, newest: bool = False) -> Generator[list[Report], None, None]:
         """Starts, yields reports as they come (now and then, none), and closes. It then raises any failure."""
-        self._outbox = outbox = Mailbox(1 if newest else UNREAD_REPORTS)
+        outbox = Mailbox(1 if newest else UNREAD_REPORTS)
+        self.sinks.append(outbox.put)
         self.feed.block = self._localizer.awaited  # with nobody listening, one wake-up a report is enough
         try:
             self.start(record)
@@ -157,10 +165,13 @@ class LiveEngine(Engine):
                 self._dropped_s = localizer.position / self.rate_hz
                 self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
             if reports := localizer.process(audio):
-                self._deliver([replace(report, wall_time=origin_s + report.time) for report in reports])
+                reports = [replace(report, wall_time=origin_s + report.time) for report in reports]
+                for sink in self.sinks:
+                    sink(reports)
+                self._now_s = reports[-1].time
                 self.latency_s = self.feed.latency_s + time.time() - origin_s - reports[0].time
-            if self._outbox is None:
-                self.meter.push(audio)
+            for audio_sink in self.audio_sinks:
+                audio_sink(audio)
             time.sleep(0)  # so that the report leaves before the checks take the interpreter
             localizer.catch_up()
 
@@ -170,16 +181,13 @@ class LiveEngine(Engine):
             recorder.ending = REPORTS_ENDED
         self._fail(message)
 
-    def _deliver(self, reports: list[Report]) -> None:
+    def _send(self, reports: list[Report]) -> None:
         for outlet in self.outlets:
             outlet.put([self.history.talkers.apply(report) for report in reports])
+
+    def _record(self, reports: list[Report]) -> None:
         if recorder := self.recorder:
             recorder.add_reports(reports)
-        if self._outbox is None:
-            self.history.add(reports)
-        else:
-            self._outbox.put(reports)
-        self._now_s = reports[-1].time
 
     def _reconfigure(self) -> None:
         if (wanted := self._wanted) is self._localizer.setup:

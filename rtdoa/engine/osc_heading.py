@@ -27,7 +27,7 @@ class OscHeading(LiveHeading):
             self._socket.bind(address)
         except (OSError, UnicodeError) as error:
             self._socket.close()
-            raise RtdoaError(f"Cannot take headings on {address} ({error}). Choose another port.") from None
+            raise RtdoaError(f"Cannot take headings on {address} ({error}).", "Choose another port.") from None
         self._socket.settimeout(WAKE_S)
         self._thread = watched_thread("heading receiver", self._receive, tell)
         self._thread.start()

@@ -29,19 +29,19 @@ def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dic
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not path.is_file():
-        raise RtdoaError(f"The network {path} is missing. Put it back, or name another with --model.")
+        raise RtdoaError(f"The network {path} is missing.", "Put it back, or name another with --model.")
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise RtdoaError(f"{path} cannot be opened as a network: {error}") from None
     facts = json.loads(session.get_modelmeta().custom_metadata_map.get("rtdoa", "{}"))
     if facts.get("kind") != kind:
-        raise RtdoaError(f"{path} is not a {kind} network. Make one with: rtdoa train {kind}")
+        raise RtdoaError(f"{path} is not a {kind} network.", f"Make one with: rtdoa train {kind}")
     if facts["version"] > FORMAT_VERSIONS[kind]:
-        raise RtdoaError(f"{path} was made by a newer rtdoa. Upgrade to use it.")
+        raise RtdoaError(f"{path} was made by a newer rtdoa.", "Upgrade to use it.")
     if facts["version"] < FORMAT_VERSIONS[kind]:
         raise RtdoaError(
-            f"{path} was made by an older rtdoa, for another input. Rebuild it in a new folder with: "
-            f"rtdoa train {kind} --recipe YOUR_RECIPE"
+            f"{path} was made by an older rtdoa, for another input.",
+            f"Rebuild it in a new folder with: rtdoa train {kind} --recipe YOUR_RECIPE",
         )
     return session, facts

@@ -62,8 +62,8 @@ class NarrowbandLocalizer:
         matrix = np.asarray(covariance, complex)
         if matrix.shape != (self.elements, self.elements):
             raise RtdoaError(
-                f"This network takes a {self.elements} x {self.elements} covariance, not {matrix.shape}. "
-                "For another line: rtdoa train narrowband --elements N"
+                f"This network takes a {self.elements} x {self.elements} covariance, not {matrix.shape}.",
+                "For another line: rtdoa train narrowband --elements N",
             )
         power = matrix.trace().real / self.elements
         if not (np.isfinite(matrix).all() and power > 0 and np.allclose(matrix, matrix.conj().T, atol=1e-4 * power)):

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from rtdoa.engine.base import Engine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
 from rtdoa.outputs.outlet import Outlet
@@ -38,19 +38,19 @@ def show(
     qInstallMessageHandler(_starting)
     application = QApplication(["rtdoa"])
     qInstallMessageHandler(None)
-    window = MainWindow(Desk(Preferences.load(), outlets))
+    window = MainWindow(EngineController(Preferences.load(), outlets))
     for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
         signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
     if isinstance(engine, LiveEngine):
-        engine.start(record)
+        engine.watched().start(record)
         if engine.duration_s is not None:
             overdue = QTimer(window, interval=100)
             overdue.timeout.connect(lambda: engine.finished and application.closeAllWindows())
             overdue.start()
     if engine is None:
-        window.desk.open_any()
+        window.controller.open_any()
     else:
-        window.desk.adopt(engine, scene)
+        window.controller.adopt(engine, scene)
     window.show()
     application.exec()
     if engine and engine.failure:  # the banner has shown it, but a script sees only the exit status

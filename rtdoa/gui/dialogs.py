@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from rtdoa.arrays.geometry import MOUNTINGS, Pose
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
 from rtdoa.sessions.talkers import LONGEST_NAME
 
@@ -57,10 +57,10 @@ def ask(
     return dialog
 
 
-def ask_mounting(parent: QWidget, desk: Desk) -> None:
-    if desk.engine is None:
+def ask_mounting(parent: QWidget, controller: EngineController) -> None:
+    if controller.engine is None:
         return
-    setup = desk.engine.setup
+    setup = controller.engine.setup
     mounting, angles = QComboBox(), [number(-360, 360, angle_deg, "°", 1) for angle_deg in setup.array.pose[1:]]
     mounting.addItems(MOUNTING_NAMES)
     mounting.setCurrentIndex(list(MOUNTINGS).index(setup.array.mounting))
@@ -68,13 +68,13 @@ def ask_mounting(parent: QWidget, desk: Desk) -> None:
     labels = "Mounted", "Turned by", "Tilted, raising 90°, by", "Rolled, raising 0°, by"
 
     def mount() -> None:
-        desk.mount(Pose(list(MOUNTINGS)[mounting.currentIndex()], *(angle.value() for angle in angles)))
+        controller.mount(Pose(list(MOUNTINGS)[mounting.currentIndex()], *(angle.value() for angle in angles)))
 
     ask(parent, "Mounting", text, dict(zip(labels, [mounting, *angles], strict=True)), mount)
 
 
-def ask_band(parent: QWidget, desk: Desk) -> None:
-    band_hz = desk.engine.setup.band_hz if desk.engine else desk.preferences.band_hz
+def ask_band(parent: QWidget, controller: EngineController) -> None:
+    band_hz = controller.engine.setup.band_hz if controller.engine else controller.preferences.band_hz
     limited = QCheckBox("Use only this band")
     limited.setChecked(band_hz is not None)
     low, high = (number(0, 20_000, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
@@ -85,19 +85,19 @@ def ask_band(parent: QWidget, desk: Desk) -> None:
         "Frequency band",
         "Rarely needed: a band can leave out a machine's noise, or pick out one kind of sound.",
         {"": limited, "From": low, "To": high},
-        lambda: desk.configure(band_hz=(low.value(), high.value()) if limited.isChecked() else None),
+        lambda: controller.configure(band_hz=(low.value(), high.value()) if limited.isChecked() else None),
     )
 
 
-def ask_array(parent: QWidget, desk: Desk, path: Path) -> None:
+def ask_array(parent: QWidget, controller: EngineController, path: Path) -> None:
     arrays = QComboBox()
-    for label, value in array_choices(desk).items():
+    for label, value in array_choices(controller).items():
         arrays.addItem(label, value)
-    arrays.setCurrentText(desk.engine.setup.array.name if desk.engine else "")
+    arrays.setCurrentText(controller.engine.setup.array.name if controller.engine else "")
 
     def chosen() -> None:
-        if array := browse_array(parent, desk) if arrays.currentData() == BROWSE else arrays.currentData():
-            desk.open_path(path, array)
+        if array := browse_array(parent, controller) if arrays.currentData() == BROWSE else arrays.currentData():
+            controller.open_path(path, array)
 
     ask(parent, "Open", f"Which array recorded {path.name}?", {"Array": arrays}, chosen, "Open")
 
@@ -116,8 +116,8 @@ def ask_marker(parent: QWidget, then: Callable[[str], None]) -> None:
     text.setFocus()
 
 
-def ask_talker(parent: QWidget, desk: Desk, key: int, others: Iterable[int]) -> None:
-    if (engine := desk.engine) is None:
+def ask_talker(parent: QWidget, controller: EngineController, key: int, others: Iterable[int]) -> None:
+    if (engine := controller.engine) is None:
         return
     before = engine.history.talkers
     name, same = QLineEdit(before.names.get(key, ""), maxLength=LONGEST_NAME), QComboBox()
@@ -133,8 +133,8 @@ def ask_talker(parent: QWidget, desk: Desk, key: int, others: Iterable[int]) -> 
         talkers = talkers.with_name(key, name.text())
         if same.currentData() is not None:
             talkers = talkers.with_merge(talkers.merged.get(key, key), same.currentData())
-        if desk.engine is engine:
-            desk.set_talkers(talkers)
+        if controller.engine is engine:
+            controller.set_talkers(talkers)
 
     rows = {"Name": name, "The same as": same, "Hide": hidden} | ({"Split": split} if parts else {})
     ask(parent, f"Source {key}", "This holds for the past too, and can be undone.", rows, edit)
@@ -142,17 +142,17 @@ def ask_talker(parent: QWidget, desk: Desk, key: int, others: Iterable[int]) -> 
     name.setFocus()
 
 
-def ask_ignored(parent: QWidget, desk: Desk) -> None:
-    if desk.engine is None:
+def ask_ignored(parent: QWidget, controller: EngineController) -> None:
+    if controller.engine is None:
         return
-    sectors = QLineEdit(", ".join(map(str, desk.engine.setup.ignore)))
+    sectors = QLineEdit(", ".join(map(str, controller.engine.setup.ignore)))
     ask(
         parent,
         "Ignored sectors",
         "Counter-clockwise from the first azimuth, with elevations if you like: 100-140, 340-20:30-90. "
         "You can also drag on the polar plot.",
         {"Never report": sectors},
-        lambda: desk.ignore([text for text in sectors.text().split(",") if text.strip()]),
+        lambda: controller.ignore([text for text in sectors.text().split(",") if text.strip()]),
     )
     sectors.setFocus()
 

@@ -25,7 +25,7 @@ from rtdoa.arrays.catalogue import as_own
 from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_MICROPHONES, SOUND_SPEEDS_M_S, MicArray
 from rtdoa.arrays.spreadsheet import number_in
 from rtdoa.errors import RtdoaError
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.dialogs import number, plain_label
 from rtdoa.gui.plots import Plot
 from rtdoa.gui.theme import Theme
@@ -67,10 +67,14 @@ class Drawing(Plot):
 class ArrayEditor(QDialog):
     """The table is the array. A regular layout fills it, and typing a position makes the layout free."""
 
-    def __init__(self, parent: QWidget, desk: Desk, theme: Theme) -> None:
+    def __init__(self, parent: QWidget, controller: EngineController, theme: Theme) -> None:
         super().__init__(parent)
-        self._desk, self._theme = desk, theme
-        drawn = desk.engine.setup.array if desk.engine and not desk.engine.setup.array.ambisonics else None
+        self._controller, self._theme = controller, theme
+        drawn = (
+            controller.engine.setup.array
+            if controller.engine and not controller.engine.setup.array.ambisonics
+            else None
+        )
         self._start = drawn or MicArray.from_positions(layouts.ring(4, 0.032))
         self.array: MicArray | None = None
         self.setWindowTitle("Array editor")
@@ -118,7 +122,7 @@ class ArrayEditor(QDialog):
 
     def accept(self) -> None:
         if self.array:
-            self._desk.keep_array(replace(self.array, name=self.name.text().strip() or "My array"))
+            self._controller.keep_array(replace(self.array, name=self.name.text().strip() or "My array"))
             super().accept()
 
     def _lay_out(self) -> None:
@@ -181,7 +185,7 @@ class ArrayEditor(QDialog):
             body: Any = BODIES[self.body.currentText()] if self._form.isRowVisible(self.body) else None
             self.array = replace(drawn.posed(self._start.pose), body=body, sound_speed_m_s=self.sound_speed.value())
         except RtdoaError as error:
-            self.array, text = None, str(error).partition(" Positions are in metres")[0]
+            self.array, text = None, error.cause
         else:
             text = f"It hears {self.array.coverage}, and resolves {self.array.band_summary}"
             self.drawing.show_array(self.array)

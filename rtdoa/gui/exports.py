@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from rtdoa import storage
 from rtdoa.errors import RtdoaError
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.jobs import Jobs
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.outputs.turn_lines import RttmWriter, TurnCsvWriter
@@ -19,9 +19,9 @@ NEEDS_RECORDING = "Audio is exported from a recording. Press Record, stop it, an
 
 
 class Exports:
-    def __init__(self, parent: QWidget, desk: Desk) -> None:
-        self._parent, self._desk, self._jobs = parent, desk, Jobs()
-        self._jobs.failed.connect(desk.told)
+    def __init__(self, parent: QWidget, controller: EngineController) -> None:
+        self._parent, self._controller, self._jobs = parent, controller, Jobs()
+        self._jobs.failed.connect(controller.told)
         self._closing = threading.Event()
 
     def picture(self, plots: QWidget) -> None:
@@ -29,12 +29,12 @@ class Exports:
 
         def write(path: Path) -> None:
             if not image.save(str(path)):
-                raise RtdoaError(f"Cannot write {path}. Name it with .png, in a folder that you can write to.")
+                raise RtdoaError(f"Cannot write {path}.", "Name it with .png, in a folder that you can write to.")
 
         self._save("bearings.png", write)
 
     def reports(self, name: str, writer: type[CsvWriter] | type[JsonWriter]) -> None:
-        if (engine := self._desk.engine) is None or not self._analysed():
+        if (engine := self._controller.engine) is None or not self._analysed():
             return
         reports = engine.history.reports()
 
@@ -43,14 +43,16 @@ class Exports:
                 writer(file).write(reports)
 
         self._save(
-            name, write, " It holds the last minutes; record a session to keep everything." * bool(self._desk.live)
+            name,
+            write,
+            " It holds the last minutes; record a session to keep everything." * bool(self._controller.live),
         )
 
     def turns(self, suffix: Literal[".rttm", ".csv"]) -> None:
         """As the talkers' timeline shows them."""
-        if (engine := self._desk.engine) is None or not self._analysed():
+        if (engine := self._controller.engine) is None or not self._analysed():
             return
-        history, recording = engine.history, self._desk.player.recording.path if self._desk.player else None
+        history, recording = engine.history, self._controller.player.recording.path if self._controller.player else None
 
         def write(path: Path) -> None:
             with path.open("w", encoding="utf-8", newline="") as file:
@@ -60,16 +62,16 @@ class Exports:
         self._save(f"turns{suffix}", write)
 
     def stretch(self, span_s: tuple[float, float] | None) -> None:
-        if (player := self._desk.player) is None:
-            self._desk.told.emit(NEEDS_RECORDING)
+        if (player := self._controller.player) is None:
+            self._controller.told.emit(NEEDS_RECORDING)
         elif span_s is None:
-            self._desk.told.emit("Press Select, and drag the edges of the shaded stretch in the overview.")
+            self._controller.told.emit("Press Select, and drag the edges of the shaded stretch in the overview.")
         else:
             self._save("stretch.wav", lambda path: export_stretch(player.recording, *span_s, path))
 
     def sources(self) -> None:
-        if (player := self._desk.player) is None:
-            self._desk.told.emit(NEEDS_RECORDING)
+        if (player := self._controller.player) is None:
+            self._controller.told.emit(NEEDS_RECORDING)
             return
         if not self._analysed() or not (
             folder := QFileDialog.getExistingDirectory(self._parent, "Folder for the sources")
@@ -80,11 +82,11 @@ class Exports:
         def progress(done: int, total: int) -> None:
             if self._closing.is_set():
                 raise RtdoaError("The export was stopped.")
-            self._jobs.post(self._desk.told.emit, f"Separating: {done / max(total, 1):.0%}")
+            self._jobs.post(self._controller.told.emit, f"Separating: {done / max(total, 1):.0%}")
 
         self._jobs.run(
             lambda: export_sources(recording, reports, Path(folder), progress),
-            lambda paths: self._desk.told.emit(f"Wrote {len(paths)} sources to {folder}."),
+            lambda paths: self._controller.told.emit(f"Wrote {len(paths)} sources to {folder}."),
         )
 
     def close(self) -> None:
@@ -92,8 +94,8 @@ class Exports:
         self._jobs.finish(wait_s=5)
 
     def _analysed(self) -> bool:
-        if waiting := bool(self._desk.player and self._desk.player.analysing):
-            self._desk.told.emit("The analysis is still running. Export again when the overview is complete.")
+        if waiting := bool(self._controller.player and self._controller.player.analysing):
+            self._controller.told.emit("The analysis is still running. Export again when the overview is complete.")
         return not waiting
 
     def _save(self, name: str, write: Callable[[Path], None], remark: str = "") -> None:
@@ -107,4 +109,4 @@ class Exports:
             storage.check_free(path)
             write(path)
 
-        self._jobs.run(write_new, lambda _: self._desk.told.emit(f"Wrote {path}.{remark}"))
+        self._jobs.run(write_new, lambda _: self._controller.told.emit(f"Wrote {path}.{remark}"))

@@ -6,7 +6,7 @@ from rtdoa.arrays.catalogue import as_own
 from rtdoa.calibrate.orient import Orientation, sides_deg
 from rtdoa.calibrate.orient_guide import Guide
 from rtdoa.engine.live import LiveEngine
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.dial import TargetDial
 from rtdoa.gui.dialogs import plain_label
 from rtdoa.gui.jobs import Jobs
@@ -19,9 +19,9 @@ INTRODUCTION = (
 
 
 class Orienting(QDialog):
-    def __init__(self, parent: QWidget, desk: Desk, engine: LiveEngine, theme: Theme) -> None:
+    def __init__(self, parent: QWidget, controller: EngineController, engine: LiveEngine, theme: Theme) -> None:
         super().__init__(parent)
-        self._desk, self._engine, self._scene, self._jobs = desk, engine, desk.scene, Jobs()
+        self._controller, self._engine, self._scene, self._jobs = controller, engine, controller.scene, Jobs()
         self._guide = Guide(engine.feed, engine.setup.array, self._ask)
         self.setWindowTitle("Orient")
         self.resize(560, 560)
@@ -74,4 +74,4 @@ class Orienting(QDialog):
         self._dial.set_look(self._dial.theme, own)
         self.start.hide()
         if not self._scene:
-            self._desk.keep_array(own)
+            self._controller.keep_array(own)

@@ -5,7 +5,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QStatusBar
 
 from rtdoa.arrays.geometry import Pose
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.theme import Theme
 from rtdoa.gui.transport import clock
 
@@ -46,9 +46,9 @@ class StatusLine(QStatusBar):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # new text moves nothing
             self.addWidget(label, 1)
 
-    def draw(self, desk: Desk) -> None:
+    def draw(self, controller: EngineController) -> None:
         source, health = [], []
-        if engine := desk.engine:
+        if engine := controller.engine:
             source = [f"{engine.channels} channels at {engine.rate_hz / 1000:g} kHz"]
             if (pose := engine.setup.array.pose) != Pose():
                 source.append(str(pose))
@@ -61,18 +61,20 @@ class StatusLine(QStatusBar):
                     else f"{target.azimuth:.0f}°"
                 )
                 source.append(f"aimed at {aim}, muted" if engine.listener.muted else f"listening to {aim}")
-        if live := desk.live:
+        if live := controller.live:
             health = [f"latency {round(100 * live.latency_s) * 10} ms", f"drops {live.drops} ({live.lost_s:.2f} s)"]
             if live.recorder:
                 health.insert(0, f"● recording {clock(live.recorder.recorded_s)}")
-        elif player := desk.player:
+        elif player := controller.player:
             analysing = f"analysing, {100 * player.history.end_s / max(player.duration_s, 1e-3):.0f} %"
             health = [
                 analysing if player.analysing else "analysed anew" if player.reanalysed else "reports as recorded"
             ]
             if header := player.recording.header:
                 health.append(header.started[:19].replace("T", " "))
-        if desk.outlets:
-            health.append(f"sending to {sum(outlet.connected for outlet in desk.outlets)} of {len(desk.outlets)}")
+        if controller.outlets:
+            health.append(
+                f"sending to {sum(outlet.connected for outlet in controller.outlets)} of {len(controller.outlets)}"
+            )
         self.source.setText(" " + "  ·  ".join(source))
         self.health.setText("  ·  ".join(health))

@@ -1,4 +1,4 @@
-"""The main window: menus, the tool bar, the instrument and the status line."""
+"""The main window: menus, the tool bar, the panels and the status line."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,11 +10,11 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from rtdoa.gui import dialogs
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.editor import ArrayEditor
 from rtdoa.gui.exports import Exports
-from rtdoa.gui.instrument import Instrument
 from rtdoa.gui.pickers import Pickers
+from rtdoa.gui.plot_panels import PlotPanels
 from rtdoa.gui.status import Banner, StatusLine
 from rtdoa.gui.theme import THEMES
 from rtdoa.gui.transport import Transport
@@ -32,41 +32,43 @@ class MainWindow(QMainWindow):
     loop: QAction
     select: QAction
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: EngineController) -> None:
         super().__init__()
-        self.desk, self.theme = desk, THEMES.get(desk.preferences.theme, THEMES["dark"])
+        self.controller, self.theme = controller, THEMES.get(controller.preferences.theme, THEMES["dark"])
         self.theme.apply()
         self._headphones_on = False
-        self.instrument, self.pickers, self.exports = Instrument(self.theme), Pickers(desk), Exports(self, desk)
+        self.panels, self.pickers, self.exports = PlotPanels(self.theme), Pickers(controller), Exports(self, controller)
         self.banner, self.status = Banner(), StatusLine()
         self._build_menus()
         self.transport = Transport(self.play, self.loop, self.select)
         self._lay_out()
-        desk.changed.connect(self._refresh)
-        desk.told.connect(self.banner.tell)
-        desk.array_needed.connect(lambda path: dialogs.ask_array(self, desk, path))
-        for view in (self.instrument.polar, self.instrument.table):
+        controller.changed.connect(self._refresh)
+        controller.told.connect(self.banner.tell)
+        controller.array_needed.connect(lambda path: dialogs.ask_array(self, controller, path))
+        for view in (self.panels.polar, self.panels.table):
             view.picked.connect(self._pick)
             view.chosen.connect(self._edit_talker)
-        self.instrument.talkers.chosen.connect(self._edit_talker)
-        self.instrument.talkers.sought.connect(lambda time_s: desk.player.seek(time_s) if desk.player else None)
-        self.instrument.polar.ignored_changed.connect(desk.ignore)
+        self.panels.talkers.chosen.connect(self._edit_talker)
+        self.panels.talkers.sought.connect(lambda time_s: controller.player.seek(time_s) if controller.player else None)
+        self.panels.polar.ignored_changed.connect(controller.ignore)
         self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.draw)
         self.timer.start()
         self.setAcceptDrops(True)
-        self.resize(*desk.preferences.size)
+        self.resize(*controller.preferences.size)
         self._refresh()
 
     def draw(self) -> None:
-        desk, engine = self.desk, self.desk.engine
-        self.instrument.draw(engine, self.theme, desk.scene.truth_deg(engine.now_s) if desk.scene and engine else [])
+        controller, engine = self.controller, self.controller.engine
+        self.panels.draw(
+            engine, self.theme, controller.scene.truth_deg(engine.now_s) if controller.scene and engine else []
+        )
         self.transport.draw()
         self.banner.draw((engine.problem or engine.listener.problem) if engine else None, self.theme)
-        self.status.draw(desk)
-        self.play.setText("Pause" if desk.player and desk.player.playing else "Play")
+        self.status.draw(controller)
+        self.play.setText("Pause" if controller.player and controller.player.playing else "Play")
         self.listen.setChecked(engine is not None and not engine.listener.muted)
-        if desk.recorder and desk.recorder.problem and self.record.isChecked():
+        if controller.recorder and controller.recorder.problem and self.record.isChecked():
             self.record.trigger()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -78,11 +80,11 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.timer.stop()
         self.hide()
-        self.desk.preferences.size = self.width(), self.height()
-        self.desk.preferences.save()
+        self.controller.preferences.size = self.width(), self.height()
+        self.controller.preferences.save()
         self.transport.jobs.finish()
-        self.instrument.talkers.jobs.finish()
-        self.desk.close()
+        self.panels.talkers.jobs.finish()
+        self.controller.close()
         self.exports.close()
 
     def _lay_out(self) -> None:
@@ -97,22 +99,24 @@ class MainWindow(QMainWindow):
         column.setContentsMargins(8, 4, 8, 0)
         column.addLayout(bar)
         column.addWidget(self.banner)
-        column.addWidget(self.instrument, 1)
+        column.addWidget(self.panels, 1)
         column.addWidget(self.transport)
         self.setStatusBar(self.status)
 
     def _build_menus(self) -> None:
-        desk, exports = self.desk, self.exports
+        controller, exports = self.controller, self.exports
         file, array, sound, view = (self.menuBar().addMenu(name) for name in ("&File", "&Array", "&Playback", "&View"))
         _add(file, "Open audio file…", "Ctrl+O", lambda: self._open(QFileDialog.getOpenFileName(self, "Open")[0]))
         _add(file, "Open session…", "Ctrl+Shift+O", lambda: self._open(self._folder("Open session")))
-        self._replay = _add(file, "Replay last recording", "Ctrl+E", lambda: self._open(desk.last_session))
+        self._replay = _add(file, "Replay last recording", "Ctrl+E", lambda: self._open(controller.last_session))
         file.addSeparator()
-        self.record = _add(file, "Record", "Ctrl+R", lambda: desk.record(self.record.isChecked()), "Record a session")
+        self.record = _add(
+            file, "Record", "Ctrl+R", lambda: controller.record(self.record.isChecked()), "Record a session"
+        )
         self.marker = _add(file, "Add a marker…", "Ctrl+M", self._mark)
         _add(file, "Folder for recordings…", "", self._choose_recordings)
         export = file.addMenu("Export")
-        _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.instrument))
+        _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.panels))
         _add(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
         _add(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
         _add(export, "Turns as CSV…", "Ctrl+Shift+S", lambda: exports.turns(".csv"))
@@ -122,11 +126,11 @@ class MainWindow(QMainWindow):
         file.addSeparator()
         _add(file, "Quit", "Ctrl+Q", self.close)
         self.orient = _add(array, "Orient…", "Ctrl+I", lambda: self._guide("orienting", "Orienting"))
-        self.edit = _add(array, "Edit…", "Ctrl+G", lambda: ArrayEditor(self, desk, self.theme).open())
+        self.edit = _add(array, "Edit…", "Ctrl+G", lambda: ArrayEditor(self, controller, self.theme).open())
         self.calibrate = _add(array, "Calibrate…", "Ctrl+K", lambda: self._guide("wizard", "Wizard"))
-        _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, desk))
-        _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, desk))
-        self.sectors = _add(array, "Ignored sectors…", "Ctrl+D", lambda: dialogs.ask_ignored(self, desk))
+        _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, controller))
+        _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, controller))
+        self.sectors = _add(array, "Ignored sectors…", "Ctrl+D", lambda: dialogs.ask_ignored(self, controller))
         self.listen = _add(
             sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction"
         )
@@ -134,7 +138,11 @@ class MainWindow(QMainWindow):
         sound.addSeparator()
         self.play = _add(sound, "Play", "Space", self._play_or_pause)
         self.loop = _add(
-            sound, "Loop", "L", lambda: setattr(desk.player, "looping", self.loop.isChecked()), "Start again at the end"
+            sound,
+            "Loop",
+            "L",
+            lambda: setattr(controller.player, "looping", self.loop.isChecked()),
+            "Start again at the end",
         )
         self.select = _add(sound, "Select", "S", lambda: None, "Choose a stretch to export")
         self._replay_actions = [self.play, self.loop, self.select]
@@ -150,54 +158,58 @@ class MainWindow(QMainWindow):
         _add(view, "Light or dark", "Ctrl+T", self._switch_theme)
 
     def _refresh(self) -> None:
-        desk = self.desk
+        controller = self.controller
         self.pickers.refresh()
-        self.transport.attach(desk.player, self.theme)
-        self.setWindowTitle(f"{desk.engine.name} – rtdoa" if desk.engine else "rtdoa")
-        self.record.setChecked(desk.recorder is not None)
-        self.record.setText("■ Stop" if desk.recorder else "● Record")
-        self.loop.setChecked(bool(desk.player and desk.player.looping))
+        self.transport.attach(controller.player, self.theme)
+        self.setWindowTitle(f"{controller.engine.name} – rtdoa" if controller.engine else "rtdoa")
+        self.record.setChecked(controller.recorder is not None)
+        self.record.setText("■ Stop" if controller.recorder else "● Record")
+        self.loop.setChecked(bool(controller.player and controller.player.looping))
         for actions, enabled in [
-            ([self.record, self.calibrate], desk.live),
-            (self._replay_actions, desk.player),
-            ([self.listen, self.sectors], desk.engine),
-            ([self.marker], desk.recorder or desk.player),
-            ([self._replay], desk.last_session),
+            ([self.record, self.calibrate], controller.live),
+            (self._replay_actions, controller.player),
+            ([self.listen, self.sectors], controller.engine),
+            ([self.marker], controller.recorder or controller.player),
+            ([self._replay], controller.last_session),
         ]:
             for action in actions:
                 action.setEnabled(enabled is not None)
-        self.orient.setEnabled(desk.live is not None and desk.recorder is None)  # a new array would end the recording
-        self.edit.setEnabled(desk.recorder is None)
+        self.orient.setEnabled(
+            controller.live is not None and controller.recorder is None
+        )  # a new array would end the recording
+        self.edit.setEnabled(controller.recorder is None)
 
     def _open(self, path: Path | str | None) -> None:
         if path:
-            self.desk.open_path(Path(path))
+            self.controller.open_path(Path(path))
 
     def _folder(self, title: str) -> str:
-        return QFileDialog.getExistingDirectory(self, title, self.desk.preferences.recordings)
+        return QFileDialog.getExistingDirectory(self, title, self.controller.preferences.recordings)
 
     def _choose_recordings(self) -> None:
-        self.desk.preferences.recordings = self._folder("Folder for recordings") or self.desk.preferences.recordings
+        self.controller.preferences.recordings = (
+            self._folder("Folder for recordings") or self.controller.preferences.recordings
+        )
 
     def _play_or_pause(self) -> None:
-        if player := self.desk.player:
+        if player := self.controller.player:
             player.play(not player.playing)
 
     def _skip(self, by_s: float) -> None:
-        if player := self.desk.player:
+        if player := self.controller.player:
             player.seek(player.now_s + by_s)
 
     def _mark(self) -> None:
-        if engine := self.desk.engine:
+        if engine := self.controller.engine:
             sample = round(engine.now_s * engine.rate_hz)
-            dialogs.ask_marker(self, lambda text: self.desk.add_marker(Marker(sample, text)))
+            dialogs.ask_marker(self, lambda text: self.controller.add_marker(Marker(sample, text)))
 
     def _known_ids(self) -> list[int]:
-        return sorted({*self.instrument.talkers.ids, *(source.id for source in self.instrument.table.sources)})
+        return sorted({*self.panels.talkers.ids, *(source.id for source in self.panels.table.sources)})
 
     def _list_talkers(self) -> None:
         self._talker_menu.clear()
-        if engine := self.desk.engine:
+        if engine := self.controller.engine:
             for key in self._known_ids():
                 label = engine.history.talkers.label(key).replace("&", "&&")
                 _add(self._talker_menu, f"{label}…", "", partial(self._edit_talker, key))
@@ -205,10 +217,10 @@ class MainWindow(QMainWindow):
             self._talker_menu.addAction("Nobody has spoken yet").setEnabled(False)
 
     def _edit_talker(self, key: int) -> None:
-        dialogs.ask_talker(self, self.desk, key, self._known_ids())
+        dialogs.ask_talker(self, self.controller, key, self._known_ids())
 
     def _pick(self, target: Source | None) -> None:
-        if engine := self.desk.engine:
+        if engine := self.controller.engine:
             engine.listener.target = target
             if target is not None:
                 self._listen(True)
@@ -218,20 +230,22 @@ class MainWindow(QMainWindow):
             self._headphones_on = True
             self._listen(True)
 
-        if on and self.desk.live and not self.desk.scene and not self._headphones_on:
+        if on and self.controller.live and not self.controller.scene and not self._headphones_on:
             dialogs.ask_headphones(self, confirmed)
-        elif engine := self.desk.engine:
+        elif engine := self.controller.engine:
             engine.listener.muted, engine.listener.problem = not on, None
 
     def _guide(self, module: str, dialog: str) -> None:
-        if live := self.desk.live:
+        if live := self.controller.live:
             live.listener.muted = True
             load = partial(import_module, f"rtdoa.gui.{module}")  # its libraries take a second to load
-            self.desk.jobs.run(load, lambda loaded: getattr(loaded, dialog)(self, self.desk, live, self.theme).open())
+            self.controller.jobs.run(
+                load, lambda loaded: getattr(loaded, dialog)(self, self.controller, live, self.theme).open()
+            )
 
     def _switch_theme(self) -> None:
-        self.desk.preferences.theme = "light" if self.theme is THEMES["dark"] else "dark"
-        self.theme = THEMES[self.desk.preferences.theme]
+        self.controller.preferences.theme = "light" if self.theme is THEMES["dark"] else "dark"
+        self.theme = THEMES[self.controller.preferences.theme]
         self.theme.apply()
         self._refresh()
 

@@ -28,7 +28,7 @@ from rtdoa.calibrate.protractor import save_protractor
 from rtdoa.calibrate.takes import Plan, Run, default_range_deg
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.dial import TargetDial
 from rtdoa.gui.dialogs import number, plain_label
 from rtdoa.gui.jobs import Jobs
@@ -41,9 +41,9 @@ SETUP, WALK, RESULT = range(3)
 
 
 class Wizard(QDialog):
-    def __init__(self, parent: QWidget, desk: Desk, engine: LiveEngine, theme: Theme) -> None:
+    def __init__(self, parent: QWidget, controller: EngineController, engine: LiveEngine, theme: Theme) -> None:
         super().__init__(parent)
-        self._desk, self._engine, self._array, self._jobs = desk, engine, engine.setup.array, Jobs()
+        self._controller, self._engine, self._array, self._jobs = controller, engine, engine.setup.array, Jobs()
         self._procedure: Procedure | None = None
         self.calibration: Calibration | None = None
         self.setWindowTitle("Calibrate")
@@ -76,19 +76,19 @@ class Wizard(QDialog):
         self.start.setDefault(True)
         self._jobs.failed.connect(lambda message: self._turn_to(SETUP, "Calibration stopped", message))
         self._jobs.run(_output_names, self.output.addItems)
-        self._turn_to(SETUP, f"Calibrate {self._array.name}", SIMULATED if desk.scene else INSTRUCTIONS)
+        self._turn_to(SETUP, f"Calibrate {self._array.name}", SIMULATED if controller.scene else INSTRUCTIONS)
 
     def done(self, result: int) -> None:
         if self._procedure:
             self._procedure.stop()
-        if scene := self._desk.scene:
+        if scene := self._controller.scene:
             self._jobs.run(scene.resume)
         self._jobs.finish()
         super().done(result)
 
     def _setup_page(self) -> QWidget:
         page, (start_deg, stop_deg) = QWidget(), default_range_deg(self._array)
-        self.step = number(0.5, 72, 30 if self._desk.scene else 2, "°", 1)
+        self.step = number(0.5, 72, 30 if self._controller.scene else 2, "°", 1)
         self.first, self.last = number(-360, 720, start_deg, "°"), number(-360, 720, stop_deg, "°")
         self.output, self.command = QComboBox(), QLineEdit(placeholderText="Optional, such as: turn-to {azimuth}")
         self.output.addItems([DEFAULT_OUTPUT, PHONE])
@@ -122,7 +122,7 @@ class Wizard(QDialog):
             widget.setEnabled(True)
 
     def _begin(self, redo_deg: list[float]) -> None:
-        scene, command, output = self._desk.scene, self.command.text().strip(), self.output.currentText()
+        scene, command, output = self._controller.scene, self.command.text().strip(), self.output.currentText()
         step_deg, range_deg = self.step.value(), (self.first.value(), self.last.value())
 
         def work() -> Calibration | None:
@@ -186,7 +186,7 @@ class Wizard(QDialog):
         self._errors.autoRange()
         figures = f"Mean error {calibration.before_deg:.2f}° before, {calibration.after_deg:.2f}° after"
         if calibration.helps:
-            self._desk.configure(calibration=calibration)
+            self._controller.configure(calibration=calibration)
             self._turn_to(RESULT, figures, "It is active now, and whenever you use this array on this device.")
         else:
             self._turn_to(

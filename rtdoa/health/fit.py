@@ -1,6 +1,6 @@
 """How much of the coherence between microphones a geometry can explain.
 
-Shapes: F cells of frequency, S glimpses, M microphones, P pairs, D directions.
+Shapes: F cells of frequency, S blocks, M microphones, P pairs, D directions.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from rtdoa.arrays.coverage import THINNEST
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.lattices import even_sphere
-from rtdoa.health.glimpse import CELL_HZ
+from rtdoa.health.statistics import CELL_HZ
 
 MOST_WAVELENGTHS = 2.5  # across the array; shorter waves would need many more directions
 MOST_VALUES = 2500  # F * P, past which cells are skipped
@@ -17,7 +17,7 @@ STEADINESS = 3.5  # standard errors
 _SPHERE = even_sphere(400).astype(np.float32)
 
 
-def telling_cells(array: MicArray, coherence: np.ndarray) -> np.ndarray:
+def informative_cells(array: MicArray, coherence: np.ndarray) -> np.ndarray:
     """Up to the shortest wave worth fitting, or further if the array sounds smaller than it is said to be."""
     count = int(np.searchsorted(CELL_HZ, MOST_WAVELENGTHS / array.crossing_s))
     count = min(max(4, count, 3 * int(np.sum(agreement(coherence) > 0.5))), len(CELL_HZ))
@@ -31,12 +31,12 @@ def agreement(coherence: np.ndarray) -> np.ndarray:
 
 
 def steady_sum(gains: np.ndarray) -> float:
-    """Of one fit's gains over another, (S,). Zero unless the glimpses agree on its sign."""
+    """Of one fit's gains over another, (S,). Zero unless the blocks agree on its sign."""
     return float(gains.sum()) if abs(gains.mean()) * np.sqrt(len(gains) - 1) > STEADINESS * gains.std() else 0.0
 
 
 class FieldFit:
-    """Explains each glimpse as one plane wave and a diffuse room, mixed freely at each frequency.
+    """Explains each block as one plane wave and a diffuse room, mixed freely at each frequency.
 
     The wave tests the delays. The room tests the distances, which tells apart microphones that hear the wave at once.
     """

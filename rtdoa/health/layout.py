@@ -10,9 +10,9 @@ import numpy as np
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.lattices import even_sphere
 from rtdoa.errors import RtdoaError
-from rtdoa.health.fit import FieldFit, agreement, steady_sum, telling_cells
-from rtdoa.health.glimpse import CELL_HZ
+from rtdoa.health.fit import FieldFit, agreement, informative_cells, steady_sum
 from rtdoa.health.orders import Neighbourliness, plainest, symmetries
+from rtdoa.health.statistics import CELL_HZ
 
 CANDIDATES, SWAPS, MOST_ROUNDS = 5, 8, 6
 # A rival must explain this share of what the array as described leaves over.
@@ -32,7 +32,7 @@ class Layout:
 
 
 def can_judge(array: MicArray, coherence: np.ndarray | None = None) -> bool:
-    """Three microphones fit nearly any order, and those that are metres apart share too little of a glimpse.
+    """Three microphones fit nearly any order, and those that are metres apart share too little of a block.
 
     Unless they are not: if by the `coherence`, (F, M, M), they all hear the bass alike, the unit may be mistaken.
     """
@@ -43,12 +43,12 @@ def can_judge(array: MicArray, coherence: np.ndarray | None = None) -> bool:
 def order_in_doubt(array: MicArray, coherence: np.ndarray, verdict: Layout) -> bool:
     """Whether the quick guide, on (F, M, M), would swap two microphones of the order that was found."""
     order = np.array(verdict.order or range(len(array)))
-    return Neighbourliness(array, coherence[telling_cells(array, coherence)]).best_gain(order) > DOUBTING_GAIN
+    return Neighbourliness(array, coherence[informative_cells(array, coherence)]).best_gain(order) > DOUBTING_GAIN
 
 
 def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> Layout:
-    """From telling glimpses, (S, F, M, M). Unless `thorough`, an order that the quick guide likes best passes."""
-    cells, own = telling_cells(array, coherences.mean(axis=0)), np.arange(len(array))
+    """From informative blocks, (S, F, M, M). Unless `thorough`, an order that the quick guide likes best passes."""
+    cells, own = informative_cells(array, coherences.mean(axis=0)), np.arange(len(array))
     heard = coherences.swapaxes(0, 1)[cells]
     fit = FieldFit(array, cells)
     as_described = fit.explained(heard, own, near=True)  # rivals get no such benefit of the doubt

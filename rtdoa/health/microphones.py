@@ -6,60 +6,60 @@ import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.health.findings import Kind
-from rtdoa.health.glimpse import Glimpse
+from rtdoa.health.statistics import BlockStatistics
 
 FEWEST_COMPARED = 3  # of two that disagree, either could be wrong
 DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
 REVIVED_DB = 10
 CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typical microphone's share in the bass
-PATIENCE, MOST_SUSPICION = 3, 6  # in glimpses: a knock or a breath on one microphone passes sooner
-WANDER_DB, LEAST_WANDER_GLIMPSES, MOST_WANDER_GLIMPSES = 11.5, 6, 24
-CLIPPED_GLIMPSES, CLIP_KEPT = 1.5, 0.95
+PATIENCE, MOST_SUSPICION = 3, 6  # in blocks: a knock or a breath on one microphone passes sooner
+WANDER_DB, LEAST_WANDER_BLOCKS, MOST_WANDER_BLOCKS = 11.5, 6, 24
+CLIPPED_BLOCKS, CLIP_KEPT = 1.5, 0.95
 
 
 class MicrophoneWatch:
-    """Each glimpse adds to the suspicion of a microphone, takes from it, or cannot tell."""
+    """Each block adds to the suspicion of a microphone, takes from it, or cannot tell."""
 
     def __init__(self, array: MicArray) -> None:
         count, self._alike = len(array), not array.ambisonics  # whose channels differ, and may rightly be silent
         self.bad: dict[int, Kind] = {}
-        self.judged = 0  # glimpses whose bass was clear enough to test the microphones by
+        self.judged = 0  # blocks whose bass was clear enough to test the microphones by
         self._suspicion, self._proven, self._dead = [0] * count, [False] * count, [False] * count
         self._charges: list[Counter[Kind]] = [Counter() for _ in range(count)]
-        self._gains_db: deque[np.ndarray] = deque(maxlen=MOST_WANDER_GLIMPSES)
+        self._gains_db: deque[np.ndarray] = deque(maxlen=MOST_WANDER_BLOCKS)
         self._clipped = np.zeros(count)
 
     @property
     def clipping(self) -> list[int]:
-        return np.flatnonzero(self._clipped > CLIPPED_GLIMPSES).tolist()
+        return np.flatnonzero(self._clipped > CLIPPED_BLOCKS).tolist()
 
     @property
     def undecided(self) -> bool:
         return any(0 < value < MOST_SUSPICION for value in self._suspicion) or self._clipped.max() >= 1
 
-    def see(self, glimpse: Glimpse) -> None:
-        self._clipped = CLIP_KEPT * self._clipped + glimpse.clipping
-        if not (self._alike and glimpse.busy.any()):
+    def see(self, block: BlockStatistics) -> None:
+        self._clipped = CLIP_KEPT * self._clipped + block.clipping
+        if not (self._alike and block.busy.any()):
             return
-        typical = np.sort(glimpse.power[glimpse.busy])[-2 if len(self._dead) > 2 else -1 :][
+        typical = np.sort(block.power[block.busy])[-2 if len(self._dead) > 2 else -1 :][
             0
         ]  # the second loudest, or of two, the louder
-        dead = glimpse.power < typical * 10 ** (-DEAD_DB / 10)
+        dead = block.power < typical * 10 ** (-DEAD_DB / 10)
         if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
             self._gains_db.clear()
         self._dead = dead.tolist()
-        loud = (glimpse.power > typical * 10 ** (-REVIVED_DB / 10)).tolist()
+        loud = (block.power > typical * 10 ** (-REVIVED_DB / 10)).tolist()
         charges: dict[int, Kind | None] = {m: None for m, kind in self.bad.items() if kind == "dead" and loud[m]}
         charges |= dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
-        originals = np.flatnonzero(~dead & (glimpse.twins.argmax(axis=1) == np.arange(len(dead))))
-        for microphone, charge in (charges | self._by_bass(glimpse, originals)).items():
+        originals = np.flatnonzero(~dead & (block.twins.argmax(axis=1) == np.arange(len(dead))))
+        for microphone, charge in (charges | self._by_bass(block, originals)).items():
             self._weigh(microphone, charge)
 
-    def _by_bass(self, glimpse: Glimpse, heard: np.ndarray) -> dict[int, Kind | None]:
-        windy, heard = glimpse.windy[heard].any(), heard[~glimpse.windy[heard]]
+    def _by_bass(self, block: BlockStatistics, heard: np.ndarray) -> dict[int, Kind | None]:
+        windy, heard = block.windy[heard].any(), heard[~block.windy[heard]]
         if len(heard) < FEWEST_COMPARED:
             return {}
-        between = glimpse.bass[heard][:, heard]
+        between = block.bass[heard][:, heard]
         np.fill_diagonal(between, 0)
         values, vectors = np.linalg.eigh(between)
         shares = vectors[:, -1] * np.sqrt(max(values[-1], 0) * len(heard) / (len(heard) - 1))
@@ -69,23 +69,23 @@ class MicrophoneWatch:
         signs = np.sign(shares[np.abs(shares) > APART * typical])
         shares /= typical * (np.sign(signs.sum()) or signs[0])  # most microphones, or else the first, are upright
         wandering = (
-            np.zeros(len(heard), bool) if windy else self._wandering(glimpse, heard) & (self._clipped[heard] < 0.1)
+            np.zeros(len(heard), bool) if windy else self._wandering(block, heard) & (self._clipped[heard] < 0.1)
         )
         charges: dict[int, Kind | None] = {}
         for microphone, share, wanders in zip(heard.tolist(), shares.tolist(), wandering.tolist(), strict=True):
             if share < INVERTED:
                 charges[microphone] = "inverted"
             elif share < APART:
-                charges[microphone] = "dead" if _only_hiss(glimpse, microphone) else "processed"
+                charges[microphone] = "dead" if _only_hiss(block, microphone) else "processed"
             else:
                 charges[microphone] = "processed" if wanders else None
         return charges
 
-    def _wandering(self, glimpse: Glimpse, heard: np.ndarray) -> np.ndarray:
+    def _wandering(self, block: BlockStatistics, heard: np.ndarray) -> np.ndarray:
         """Whether each one's level against the others keeps changing, as under a gate or an automatic gain."""
-        levels_db = 10 * np.log10(glimpse.bass_power)
+        levels_db = 10 * np.log10(block.bass_power)
         self._gains_db.append(levels_db - np.sort(levels_db[heard], axis=0)[len(heard) // 2])
-        if len(self._gains_db) < LEAST_WANDER_GLIMPSES:
+        if len(self._gains_db) < LEAST_WANDER_BLOCKS:
             return np.zeros(len(heard), bool)
         gains_db = np.sort(np.concatenate(self._gains_db, axis=1)[heard])
         outliers = gains_db.shape[1] // 10
@@ -105,7 +105,7 @@ class MicrophoneWatch:
             self.bad.pop(microphone, None)
 
 
-def _only_hiss(glimpse: Glimpse, microphone: int) -> bool:
+def _only_hiss(block: BlockStatistics, microphone: int) -> bool:
     """Hiss is faint and stays level, where a signal swells and fades."""
-    levels, bass = np.square(np.abs(glimpse.spectra[microphone])).sum(axis=1), glimpse.bass_power.sum(axis=1)
+    levels, bass = np.square(np.abs(block.spectra[microphone])).sum(axis=1), block.bass_power.sum(axis=1)
     return bool(levels.max() < 2 * levels.min() and bass[microphone] < np.median(bass) / 4)

@@ -10,17 +10,17 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 from rtdoa.health import findings
 from rtdoa.health.copies import CopyWatch
-from rtdoa.health.glimpse import GLIMPSE_S, Glimpse, Glimpser
 from rtdoa.health.layout import Layout, can_judge, judge_layout, order_in_doubt
 from rtdoa.health.microphones import MicrophoneWatch
 from rtdoa.health.state import Health, assess
+from rtdoa.health.statistics import BLOCK_LENGTH_S, BlockAnalyser, BlockStatistics
 
-SILENT_GLIMPSES = 10
-LEAST_JUDGED, FIRST_JUDGED, MOST_JUDGED = 4, 10, 24  # telling glimpses
+SILENT_BLOCKS = 10
+LEAST_JUDGED, FIRST_JUDGED, MOST_JUDGED = 4, 10, 24  # informative blocks
 JUDGED_AGAIN = 4  # each time their count has grown by this factor
-EAGER_GLIMPSES = 150  # the longest that it waits, looking at everything, for enough sound to judge
-WATCHED, QUIET_GLIMPSES = 3, 20  # the newest telling ones, which may put a verdict in doubt once it is this old
-RESTED_GLIMPSES = 14  # skipped after each one, once there is nothing to decide
+EAGER_BLOCKS = 150  # the longest that it waits, looking at everything, for enough sound to judge
+WATCHED, QUIET_BLOCKS = 3, 20  # the newest informative ones, which may put a verdict in doubt once it is this old
+RESTED_BLOCKS = 14  # skipped after each one, once there is nothing to decide
 
 
 class Monitor:
@@ -31,12 +31,12 @@ class Monitor:
         self.layout: Layout | None = None
         self.spare_channels = False  # whether the stream has more channels than microphones
         self.microphones, self._copies = MicrophoneWatch(array), CopyWatch(array, strict=thorough)
-        self._array, self._glimpser, self._thorough = array, Glimpser(array, rate_hz), thorough
-        self.hears_bass = self._glimpser.hears_bass
-        self._length = round(GLIMPSE_S * rate_hz / step) * step
+        self._array, self._analyser, self._thorough = array, BlockAnalyser(array, rate_hz), thorough
+        self.hears_bass = self._analyser.hears_bass
+        self._length = round(BLOCK_LENGTH_S * rate_hz / step) * step
         self._coherences: deque[np.ndarray] = deque(maxlen=MOST_JUDGED * (3 if thorough else 1))
         self.started, self._step, self._silent = False, step, 0
-        self._position, self._judged_at = 0, 0  # in glimpses, looked at or not
+        self._position, self._judged_at = 0, 0  # in blocks, looked at or not
         self.restart()
 
     def restart(self) -> None:
@@ -49,7 +49,7 @@ class Monitor:
         self._coherences.clear()
         self._judged: tuple[MicArray, list[int], Layout] | None = None
         self._seen = 0
-        self._telling, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
+        self._informative, self._due = 0, LEAST_JUDGED if self._copies.undecided else FIRST_JUDGED
 
     def push(self, audio: np.ndarray) -> list[tuple[int, Health]]:
         """Takes (microphones, samples). Gives each new state, with the sample from which it holds.
@@ -64,12 +64,12 @@ class Monitor:
             if self._wanted:
                 break
             before = self.health
-            self._see(self._glimpser(np.concatenate(self._pieces, axis=1, dtype=np.float32)))
+            self._see(self._analyser(np.concatenate(self._pieces, axis=1, dtype=np.float32)))
             self._pieces, self._wanted = [], self._length
             if self.health != before:
                 changes.append((at if self.started else at - self._step, self.health))
             self.started = True
-            rested = 0 if self._eager else RESTED_GLIMPSES
+            rested = 0 if self._eager else RESTED_BLOCKS
             at, self._position = at + rested * self._length, self._position + rested + 1
         self._rest = at - audio.shape[1]
         return changes
@@ -102,38 +102,38 @@ class Monitor:
     def _eager(self) -> bool:
         unsure = self._copies.undecided or (self.layout is not None and self.layout.close_call)
         wanted = FIRST_JUDGED * JUDGED_AGAIN if unsure else FIRST_JUDGED
-        settling = self._telling < wanted and self._seen < EAGER_GLIMPSES
-        return self._thorough or settling or self.microphones.undecided or 0 < self._silent < SILENT_GLIMPSES
+        settling = self._informative < wanted and self._seen < EAGER_BLOCKS
+        return self._thorough or settling or self.microphones.undecided or 0 < self._silent < SILENT_BLOCKS
 
-    def _see(self, glimpse: Glimpse) -> None:
+    def _see(self, block: BlockStatistics) -> None:
         self._seen += 1
-        self._silent = 0 if glimpse.power.any() else self._silent + 1
+        self._silent = 0 if block.power.any() else self._silent + 1
         before = set(self.microphones.bad), self._copies.groups
-        self.microphones.see(glimpse)
-        self._copies.see(glimpse)
+        self.microphones.see(block)
+        self._copies.see(block)
         if before != (set(self.microphones.bad), self._copies.groups):  # what was heard until now no longer holds
             self._forget()
             self.layout = None
-        if glimpse.telling:
-            self._telling += 1
-            self._coherences.append(glimpse.coherence)
+        if block.informative:
+            self._informative += 1
+            self._coherences.append(block.coherence)
             if self._in_doubt():  # the verdict stands until there is a new one, from fresh sound alone
                 self._forget()
-        if self._telling == self._due and not self._thorough:
+        if self._informative == self._due and not self._thorough:
             self._due *= JUDGED_AGAIN
             self.judge()
         self._assess()
 
     def _in_doubt(self) -> bool:
         """A full verdict is costly, so they grow rarer. In between, a quick test watches for a change of order."""
-        if self._thorough or self._judged is None or self._position - self._judged_at < QUIET_GLIMPSES:
+        if self._thorough or self._judged is None or self._position - self._judged_at < QUIET_BLOCKS:
             return False
         array, good, layout = self._judged
         newest = np.mean(list(self._coherences)[-WATCHED:], axis=0)
         return order_in_doubt(array, newest[:, good][..., good], layout)
 
     def _assess(self) -> Health:
-        if self._silent >= SILENT_GLIMPSES and not self._thorough:
+        if self._silent >= SILENT_BLOCKS and not self._thorough:
             self.health = replace(self.health, findings=(findings.SILENT,), doubtful=False)
         else:
             self.health = assess(self._array, self.microphones, self._copies, self.layout, self.spare_channels)

@@ -16,11 +16,11 @@ class Health:
     findings: tuple[Finding, ...] = ()
     left_out: tuple[int, ...] = ()  # channels
     doubtful: bool = False  # the bearings may be wrong, however clear they seem
-    helpless: bool = False  # too few microphones are left for any bearing
+    too_few_left: bool = False  # too few microphones are left for any bearing
 
     @property
     def outcome(self) -> str:
-        if self.helpless:
+        if self.too_few_left:
             return "Too few microphones work to give a bearing."
         going_on = f"Going on without {findings.listed(self.left_out)}." if self.left_out else ""
         return f"{going_on} {'Bearings may be wrong, so their confidence is held low.' * self.doubtful}".strip()
@@ -49,11 +49,11 @@ def assess(
     copied, guessed = _copied(copies, len(array) - len(bad) - array.fewest_working)
     left_out = tuple(channels(sorted({*bad, *copied})))
     if len(array) - len(left_out) < array.fewest_working:
-        return Health(found, left_out, helpless=True)
+        return Health(found, left_out, too_few_left=True)
     try:
         rest = array.without(left_out)
     except RtdoaError:
-        return Health(found, left_out, helpless=True)
+        return Health(found, left_out, too_few_left=True)
     # A processed channel at one end, with others to spare, is the mark of a channel map that is off by one.
     at_an_end = {min(array.channels), max(array.channels)}.intersection(channels(by_kind.get("processed", [])))
     shifted = spare_channels and bool(at_an_end)

@@ -67,8 +67,8 @@ class MqttPublisher:
     def _greet(self, client: Client, _data: object, _flags: object, reason: ReasonCode, _properties: object) -> None:
         if reason.is_failure and reason != "Server unavailable":
             raise RtdoaError(
-                f"The MQTT broker at {self._address} refused us: {str(reason).lower()}. "
-                "Set RTDOA_MQTT_USER and RTDOA_MQTT_PASSWORD."
+                f"The MQTT broker at {self._address} refused us: {str(reason).lower()}.",
+                "Set RTDOA_MQTT_USER and RTDOA_MQTT_PASSWORD.",
             )
         if not reason.is_failure and isinstance(connection := client.socket(), socket.socket):
             send_promptly(connection)

@@ -38,7 +38,7 @@ class WebSocketServer:
         try:
             self._loop = started.result()
         except (OSError, UnicodeError) as error:
-            raise RtdoaError(f"Cannot serve on {address} ({error}). Choose another port.") from None
+            raise RtdoaError(f"Cannot serve on {address} ({error}).", "Choose another port.") from None
 
     @property
     def connected(self) -> bool:

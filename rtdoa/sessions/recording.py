@@ -157,7 +157,7 @@ class Recording:
                 try:
                     yield localizer.process(block)
                 except RtdoaError as error:
-                    raise RtdoaError(f"{self.path}: {error}") from None
+                    raise error.of(self.path) from None
                 localizer.catch_up()
                 silent = silent and not block[:, change.setup.array.channels].any()
                 if (remark := str(localizer.health)) not in told and SILENT not in localizer.health.findings:

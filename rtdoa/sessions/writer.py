@@ -30,7 +30,7 @@ class SessionWriter:
             header = Header(datetime.now().astimezone().isoformat(timespec="milliseconds"), device, rate_hz, channels)
             storage.save(folder / format.HEADER, header, "session", format.FORMAT_VERSION)
         except OSError as error:
-            raise RtdoaError(f"Cannot record into {folder}: {error.strerror}. Choose another folder.") from None
+            raise RtdoaError(f"Cannot record into {folder}: {error.strerror}.", "Choose another folder.") from None
 
     def add(self, lines: list[Event | StoredReport]) -> None:
         for line in lines:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes, ideal_covariance, sample_covariance
 from rtdoa.training.contrastive import supervised_contrastive_loss
 
-LABEL_WIDTH_DEG = 0.8
+LABEL_WIDTH_DEG = 0.6
+FAINTEST_SIGMAS = 5.0  # of its beam over the noise. To call a fainter source present would teach false alarms
 
 
 class NarrowbandNetwork(nn.Module):
@@ -56,11 +57,12 @@ class NarrowbandTask:
         angles_deg = rng.uniform(-60, 60, (batch, 3))
         near_deg = np.clip(angles_deg[:, 0] + rng.choice([-1, 1], batch) * rng.uniform(1.5, 10, batch), -60, 60)
         angles_deg[:, 1] = np.where(rng.random(batch) < 0.3, near_deg, angles_deg[:, 1])  # close pairs are rare
-        present = np.arange(3) < rng.choice(4, (batch, 1), p=[0.06, 0.2, 0.34, 0.4])
+        present = np.arange(3) < rng.choice(4, (batch, 1), p=[0.1, 0.18, 0.36, 0.36])
         imbalance_db = rng.uniform(-4, 4, (batch, 3)) * (rng.random((batch, 1)) < 0.4)
         snr_db = rng.triangular(-20, -14, 10, (batch, 1)) + imbalance_db
         snapshots = np.where(rng.random(batch) < 0.6, 1000, np.exp(rng.uniform(np.log(100), np.log(5000), batch)))
-        ideal = ideal_covariance(angles_deg, present * 10 ** (snr_db / 10), self.elements)
+        powers = np.maximum(10 ** (snr_db / 10), FAINTEST_SIGMAS / (self.elements * np.sqrt(snapshots[:, None])))
+        ideal = ideal_covariance(angles_deg, present * powers, self.elements)
         planes = covariance_planes(sample_covariance(ideal, snapshots.astype(int), rng))
         bumps = np.exp(-0.5 * ((angles_deg[..., None] - GRID_DEG) / LABEL_WIDTH_DEG) ** 2)
         labels = (bumps * present[..., None]).max(axis=1).astype(np.float32)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.simulate import sounds
 from rtdoa.simulate.room import Place, Room, diffuse_field
 from rtdoa.simulate.scene import Emitter, image
@@ -30,7 +31,7 @@ def background(array: MicArray, place: Place, samples: int, rate_hz: int, rng: n
         audio += hiss * rng.uniform(0, 0.6 if array.coverage.dimensions > 1 else 0.25) * _white((samples,), rng)
     for _ in range(rng.integers(1, 4) if rng.random() < 0.25 else 0):
         phases = rng.uniform(0, rng.choice([0.2, 6.3]), (len(audio), 1)).astype(np.float32)
-        cycles = (np.arange(samples) * log_uniform(rng, 50, 0.47 * rate_hz) / rate_hz % 1).astype(np.float32)
+        cycles = (np.arange(samples) * log_uniform(rng, 50, NYQUIST_SHARE * rate_hz) / rate_hz % 1).astype(np.float32)
         audio += log_uniform(rng, 0.01, 0.5) * np.sin(2 * np.pi * cycles + phases)
     return audio / audio.std()
 

@@ -37,7 +37,7 @@ def read_recipe(network: str, path: Path | None = None) -> Recipe:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
         if (version := msgspec.convert(table.pop("version", 1), int)) > FORMAT_VERSION:
-            raise RtdoaError(f"The recipe {path} was written for a newer rtdoa. Upgrade to use it.")
+            raise RtdoaError(f"The recipe {path} was written for a newer rtdoa.", "Upgrade to use it.")
         if version == 1:  # its contrastive stage had scenes of its own
             table.pop("view_shards", None)
         return msgspec.convert(table, Recipe)
@@ -72,7 +72,7 @@ def train_narrowband(recipe: Recipe, elements: int, folder: Path, device: str | 
 
 def _prepare(recipe: Recipe, folder: Path, device: str | None) -> str:
     if device not in (None, "cpu") and not (str(device).startswith("cuda") and torch.cuda.is_available()):
-        raise RtdoaError(f"torch cannot use the device {device!r} here. Use --device cpu.")
+        raise RtdoaError(f"torch cannot use the device {device!r} here.", "Use --device cpu.")
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(recipe.schedule.seed)
     torch.set_flush_denormal(True)  # tiny gradients are otherwise very slow on a CPU

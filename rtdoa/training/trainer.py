@@ -46,7 +46,7 @@ def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress) 
             or saved["network"].keys() != task.network.state_dict().keys()
         ):
             raise RtdoaError(
-                f"{checkpoint} was made with another recipe or an older rtdoa. Delete it, or choose another folder."
+                f"{checkpoint} was made with another recipe or an older rtdoa.", "Delete it, or choose another folder."
             )
         task.network.load_state_dict(saved["network"])
     stages = [

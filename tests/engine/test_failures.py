@@ -87,7 +87,7 @@ def test_a_failed_listener_is_shown(monkeypatch):
     monkeypatch.setattr(Listener, "play", broken)
     engine = LiveEngine(feed(), Setup(RING))
     engine.listener.muted = False
-    engine.start()
+    engine.watched().start()
     wait_until(lambda: "listener failed" in (engine.problem or ""), 5)
     engine.close()
 

@@ -1,13 +1,13 @@
 import pytest
 
-from rtdoa.gui.desk import Desk
+from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.window import MainWindow
 
 
 @pytest.fixture
 def window(qtbot, tmp_path):
-    window = MainWindow(Desk(Preferences(recordings=str(tmp_path / "recordings"))))
+    window = MainWindow(EngineController(Preferences(recordings=str(tmp_path / "recordings"))))
     window.show()
     yield window
     window.close()

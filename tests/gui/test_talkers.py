@@ -32,8 +32,8 @@ def click_row(qtbot, table, row, button):
 def test_naming_merging_hiding_and_marking_in_replay(window, until, qtbot, tmp_path, monkeypatch):
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda _parent, _title, name, *_: (str(tmp_path / name), ""))
     folder = write_session(tmp_path / "s", RING, np.concatenate([talker(RING, at, 2.5) for at in (30, 150, 270)]))
-    recorded, timeline = {path: path.read_bytes() for path in folder.iterdir()}, window.instrument.talkers
-    window.desk.open_path(folder)
+    recorded, timeline = {path: path.read_bytes() for path in folder.iterdir()}, window.panels.talkers
+    window.controller.open_path(folder)
     until(lambda: timeline.rowCount() == 3)
     for row, edit in [(0, {"text": "=Ada"}), (2, {"same": "=Ada"}), (1, {"hide": True})]:
         click_row(qtbot, timeline, row, LEFT)
@@ -41,8 +41,8 @@ def test_naming_merging_hiding_and_marking_in_replay(window, until, qtbot, tmp_p
     window.marker.trigger()
     answer(window, "Budget")
     until(lambda: [timeline.item(row, 1).text() for row in range(timeline.rowCount())] == ["100%", "hidden"])
-    window.desk.configure(sensitivity=0.4)
-    until(lambda: not window.desk.player.analysing and read_notes(folder).markers)
+    window.controller.configure(sensitivity=0.4)
+    until(lambda: not window.controller.player.analysing and read_notes(folder).markers)
     window.exports.turns(".csv")
     until(lambda: "Wrote" in window.banner.text())
     turns = csv.DictReader((tmp_path / "turns.csv").read_text().splitlines())
@@ -50,36 +50,36 @@ def test_naming_merging_hiding_and_marking_in_replay(window, until, qtbot, tmp_p
         ("'=Ada", 30),
         ("'=Ada", 270),
     ]
-    assert Recording.of_session(folder).talkers == window.desk.player.history.talkers
+    assert Recording.of_session(folder).talkers == window.controller.player.history.talkers
     assert all(path.read_bytes() == content for path, content in recorded.items())
 
 
 def test_a_name_given_live_reaches_the_outlets_and_a_later_recording(window, until, qtbot):
-    window.desk.outlets = [mailbox := Mailbox(100)]
+    window.controller.outlets = [mailbox := Mailbox(100)]
     mailbox.connected = True
-    window.desk.open_input(DEVICE_NAME)
-    until(lambda: window.instrument.table.rowCount())
-    click_row(qtbot, window.instrument.table, 0, RIGHT)
+    window.controller.open_input(DEVICE_NAME)
+    until(lambda: window.panels.table.rowCount())
+    click_row(qtbot, window.panels.table, 0, RIGHT)
     answer(window, "Ada")
     until(lambda: any(source.name == "Ada" for report in mailbox.take(0) for source in report.sources))
     window.record.trigger()
-    until(lambda: window.desk.recorder and read_notes(window.desk.recorder.folder).talkers.names)
+    until(lambda: window.controller.recorder and read_notes(window.controller.recorder.folder).talkers.names)
 
 
 def test_a_dragged_sector_is_ignored_remembered_and_removed(window, until, qtbot):
-    polar, desk = window.instrument.polar, window.desk
-    desk.open_input(DEVICE_NAME)
+    polar, controller = window.panels.polar, window.controller
+    controller.open_input(DEVICE_NAME)
     until(lambda: polar.report.sources)
     qtbot.mousePress(polar, LEFT, pos=polar.point(70, 0.9).toPoint())
     for azimuth_deg in (30, 340):
         qtbot.mouseMove(polar, polar.point(azimuth_deg, 0.9).toPoint())
     qtbot.mouseRelease(polar, LEFT, pos=polar.point(340, 0.9).toPoint())
-    (sector,), first = desk.live.setup.ignore, desk.live
+    (sector,), first = controller.live.setup.ignore, controller.live
     assert np.allclose(sector[:2], (340, 70), atol=1) and first.listener.target is None
     until(lambda: not polar.report.sources)
-    desk.preferences.save()
+    controller.preferences.save()
     assert list(Preferences.load().ignored.values()) == [(sector,)]
-    desk.open_input(DEVICE_NAME)
-    until(lambda: desk.live and desk.live is not first and polar.ignored == (sector,))
+    controller.open_input(DEVICE_NAME)
+    until(lambda: controller.live and controller.live is not first and polar.ignored == (sector,))
     qtbot.mouseClick(polar, RIGHT, pos=polar.point(0, 0.6).toPoint())
-    assert desk.live.setup.ignore == ()
+    assert controller.live.setup.ignore == ()

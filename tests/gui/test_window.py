@@ -32,7 +32,7 @@ from tests.helpers import LINE, RATE_HZ, RING, USB, scene, sound, talker, usb_ta
 
 def shows(window, azimuth_deg):
     """As the user reads it, from the table."""
-    table = window.instrument.table
+    table = window.panels.table
     return any(abs(float(table.item(row, 1).text().rstrip("°")) - azimuth_deg) < 5 for row in range(table.rowCount()))
 
 
@@ -46,7 +46,7 @@ def choose(box, text):
 
 
 def click_at(qtbot, window, azimuth_deg):
-    polar = window.instrument.polar
+    polar = window.panels.polar
     qtbot.mouseClick(polar, Qt.MouseButton.LeftButton, pos=polar.point(azimuth_deg, 0.8).toPoint())
 
 
@@ -61,15 +61,15 @@ def drop(window, path):
 
 
 def test_finds_the_array_shows_the_bearing_and_survives_unplugging(card, window, until):
-    window.desk.open_any()
-    until(lambda: window.desk.live and window.desk.live.now_s)
+    window.controller.open_any()
+    until(lambda: window.controller.live and window.controller.live.now_s)
     assert (window.pickers.input.currentText(), window.pickers.array.currentText()) == (soundcard.NAME, USB.name)
     card.play(usb_talker(225, 8))
     until(lambda: shows(window, 225))
     assert "latency" in window.status.health.text()
     card.unplug()
     until(lambda: "unplugged" in window.banner.text())
-    until(lambda: window.instrument.table.rowCount() == 0)
+    until(lambda: window.panels.table.rowCount() == 0)
     card.plug_in()
     card.play(usb_talker(40, 8))
     until(lambda: shows(window, 40) and not window.banner.isVisible())
@@ -80,32 +80,32 @@ def test_with_no_array_it_opens_the_demo_and_says_so(window, until):
     from rtdoa.audio.devices import rescan
 
     rescan()
-    window.desk.open_any()
+    window.controller.open_any()
     until(lambda: shows(window, 40))
     assert window.pickers.input.currentText() == DEVICE_NAME
     assert "Plug an array in" in window.banner.text()
 
 
 def test_records_marks_and_replays(window, until):
-    window.desk.open_input(DEVICE_NAME)
-    until(lambda: window.desk.live)
+    window.controller.open_input(DEVICE_NAME)
+    until(lambda: window.controller.live)
     window.record.trigger()
-    until(lambda: window.desk.recorder and window.desk.recorder.recorded_s > 1)
+    until(lambda: window.controller.recorder and window.controller.recorder.recorded_s > 1)
     assert not window.pickers.input.isEnabled()
     window.marker.trigger()
     dialog(window).findChild(QLineEdit).setText("<b>door</b>")
     dialog(window).accept()
     window.record.trigger()
-    until(lambda: window.desk.last_session)
-    drop(window, window.desk.last_session)
-    until(lambda: window.desk.player and shows(window, 40))
-    assert [marker.text for marker in window.desk.player.recording.markers] == ["<b>door</b>"]
+    until(lambda: window.controller.last_session)
+    drop(window, window.controller.last_session)
+    until(lambda: window.controller.player and shows(window, 40))
+    assert [marker.text for marker in window.controller.player.recording.markers] == ["<b>door</b>"]
 
 
 def test_replay_seeks_loops_and_analyses_again(window, until, qtbot, tmp_path):
     drop(window, write_session(tmp_path / "s", RING, np.r_[talker(RING, 30, 3), talker(RING, 200, 3)]))
-    until(lambda: window.desk.player)
-    player, overview = window.desk.player, window.transport.overview
+    until(lambda: window.controller.player)
+    player, overview = window.controller.player, window.transport.overview
     window.play.trigger()
     until(lambda: overview.width() > 300)
     qtbot.wait(50)
@@ -140,14 +140,16 @@ def test_tone_mode_shows_its_fit_on_a_half_circle_at_1024_by_600(window, until, 
         tmp_path / "t.wav", scene(LINE, Emitter(sound("tone", 6, on=[(0.2, 6)], frequency_hz=2000), 65)), RATE_HZ
     )
     write_array_file(tmp_path / "t.toml", LINE)
-    window.desk.preferences.mode = "tone"
+    window.controller.preferences.mode = "tone"
     drop(window, tmp_path / "t.wav")
-    until(lambda: window.desk.player and not window.desk.player.analysing, 60)  # training may outlast the playing
-    window.desk.player.play(False)
-    window.desk.player.seek(3)
-    until(lambda: shows(window, 65) and window.instrument.tone.bars[0].isVisible())
-    assert len(window.instrument.tone.bars[0].opts["height"]) == 6
-    assert window.instrument.polar.sector_deg == (0, 180)
+    until(
+        lambda: window.controller.player and not window.controller.player.analysing, 60
+    )  # training may outlast the playing
+    window.controller.player.play(False)
+    window.controller.player.seek(3)
+    until(lambda: shows(window, 65) and window.panels.tone.bars[0].isVisible())
+    assert len(window.panels.tone.bars[0].opts["height"]) == 6
+    assert window.panels.polar.sector_deg == (0, 180)
     assert window.minimumSizeHint().width() <= 1024
     assert window.minimumSizeHint().height() <= 560  # leaves room for the title bar
 
@@ -156,8 +158,8 @@ def test_exports(window, until, tmp_path, monkeypatch):
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda _parent, _title, name, *_: (str(tmp_path / name), ""))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     drop(window, write_session(tmp_path / "s", RING, talker(RING, 30, 2)))
-    until(lambda: window.desk.player)
-    window.exports.picture(window.instrument)
+    until(lambda: window.controller.player)
+    window.exports.picture(window.panels)
     window.exports.reports("b.csv", CsvWriter)
     window.exports.turns(".rttm")
     window.exports.stretch((0.5, 1.5))
@@ -170,24 +172,24 @@ def test_exports(window, until, tmp_path, monkeypatch):
 
 
 def test_live_listening_is_muted_until_headphones_are_confirmed(card, window, until, qtbot, tmp_path):
-    window.desk.open_any()
-    until(lambda: window.desk.live and window.desk.live.now_s)
+    window.controller.open_any()
+    until(lambda: window.controller.live and window.controller.live.now_s)
     card.record_speakers(tmp_path / "heard")
     card.play(usb_talker(130, 12))
-    until(lambda: shows(window, 130) and window.instrument.polar.report.sources)
+    until(lambda: shows(window, 130) and window.panels.polar.report.sources)
     click_at(qtbot, window, 131)
-    assert window.desk.live.listener.target.id > 0
+    assert window.controller.live.listener.target.id > 0
     qtbot.wait(500)
     assert not np.fromfile(tmp_path / "heard", np.float32).any()
     dialog(window).accept()
     until(lambda: np.abs(np.fromfile(tmp_path / "heard", np.float32)).max() > 0.02)
     click_at(qtbot, window, 300)
-    assert window.desk.live.listener.target.azimuth == pytest.approx(300, abs=1)
+    assert window.controller.live.listener.target.azimuth == pytest.approx(300, abs=1)
 
 
 def test_settings_are_remembered(window, until):
-    window.desk.open_input(DEVICE_NAME)
-    until(lambda: window.desk.live)
+    window.controller.open_input(DEVICE_NAME)
+    until(lambda: window.controller.live)
     choose(window.pickers.mode, "music")
     window.pickers.sensitivity.setValue(70)
     last = window.menuBar().actions()[-1]  # held, or PySide 6.8 deletes its menu
@@ -198,16 +200,16 @@ def test_settings_are_remembered(window, until):
 
 
 def test_a_bad_microphone_is_named_and_the_bearing_goes_on(card, window, until):
-    window.desk.open_any()
-    until(lambda: window.desk.live and window.desk.live.now_s)
+    window.controller.open_any()
+    until(lambda: window.controller.live and window.controller.live.now_s)
     card.play(usb_talker(225, 10) * [1, 1, 1, -1, 1, 1])
     until(lambda: "Channel 3 is inverted" in window.banner.text() and shows(window, 225))
     assert "without channel 3" in window.banner.text()
 
 
 def test_the_editor_draws_refuses_nonsense_and_saves_for_the_device(card, window, until):
-    window.desk.open_any()
-    until(lambda: window.desk.live)
+    window.controller.open_any()
+    until(lambda: window.controller.live)
     window.edit.trigger()
     editor = dialog(window)
     assert np.allclose(editor.array.positions, USB.positions)
@@ -227,15 +229,15 @@ def test_the_editor_draws_refuses_nonsense_and_saves_for_the_device(card, window
     editor.table.item(1, 1).setText("-20,5")
     editor.name.setText("../Desk")
     editor.save.click()
-    until(lambda: window.desk.live and window.desk.live.setup.array.name == "../Desk")
+    until(lambda: window.controller.live and window.controller.live.setup.array.name == "../Desk")
     assert load_array("desk").positions[:, 0].tolist() == [-0.075, -0.0205, 0.025, 0.075]
     assert choose_input(None, None).array_file.name == "../Desk"
 
 
 def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until, monkeypatch):
     monkeypatch.setattr(orient_guide, "WALK_S", 0.3)
-    window.desk.open_any()
-    until(lambda: window.desk.live)
+    window.controller.open_any()
+    until(lambda: window.controller.live)
     window.orient.trigger()
     until(lambda: dialog(window))
     step = dialog(window)
@@ -245,7 +247,7 @@ def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until,
         player = card.play(usb_talker(own_deg, 12))
         until(lambda h=heading: step.heading.text() != h)
         player.kill()
-    until(lambda: window.desk.live and window.desk.live.setup.array.name == f"My {USB.name}")
+    until(lambda: window.controller.live and window.controller.live.setup.array.name == f"My {USB.name}")
     assert "mirrored" in step.message.text()
     step.close()
     card.play(usb_talker(20, 6))
@@ -255,29 +257,29 @@ def test_orienting_turns_and_mirrors_the_array_and_keeps_it(card, window, until,
 def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card, window, until):
     for turn_deg in (135, 20):
         path = save_own(replace(USB, name="Mine", turn_deg=turn_deg), soundcard.NAME, Hardware())
-        window.desk.open_any()
-        until(lambda t=turn_deg: window.desk.live and window.desk.live.setup.array.turn_deg == t)
-        window.desk.mount(Pose("flat", 10))
-        window.desk.open_any()
-        until(lambda: window.desk.live)
-        assert window.desk.live.setup.array.turn_deg == 10
+        window.controller.open_any()
+        until(lambda t=turn_deg: window.controller.live and window.controller.live.setup.array.turn_deg == t)
+        window.controller.mount(Pose("flat", 10))
+        window.controller.open_any()
+        until(lambda: window.controller.live)
+        assert window.controller.live.setup.array.turn_deg == 10
     path.unlink()
-    window.desk.open_any()
-    until(lambda: window.desk.live)
-    assert window.desk.live.setup.array.name == USB.name
+    window.controller.open_any()
+    until(lambda: window.controller.live)
+    assert window.controller.live.setup.array.name == USB.name
 
 
 def test_the_window_sends_what_it_replays(window, until, tmp_path):
-    window.desk.outlets = [mailbox := Mailbox(100)]
+    window.controller.outlets = [mailbox := Mailbox(100)]
     mailbox.connected = True
     drop(window, write_session(tmp_path / "s", RING, talker(RING, 30, 1)))
-    until(lambda: window.desk.player and window.desk.player.now_s == 1)
+    until(lambda: window.controller.player and window.controller.player.now_s == 1)
     assert [report.time for report in mailbox.take(0)] == pytest.approx(0.048 * np.arange(1, 21))
 
 
 def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp_path):
-    window.desk.open_any()
-    until(lambda: window.desk.live)
+    window.controller.open_any()
+    until(lambda: window.controller.live)
     window.calibrate.trigger()
     until(lambda: isinstance(dialog(window), Wizard))
     wizard = dialog(window)
@@ -294,7 +296,7 @@ def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp
         until(lambda c=cause: c in wizard.message.text())
     until(lambda: wizard.pages.currentIndex() == RESULT, 40)
     assert wizard.calibration.after_deg < 0.5 * wizard.calibration.before_deg
-    assert window.desk.live.setup.calibration is wizard.calibration
+    assert window.controller.live.setup.calibration is wizard.calibration
     assert active_calibration(USB, soundcard.NAME).created == wizard.calibration.created
     assert np.abs(np.fromfile(tmp_path / "played", np.float32)).max() > 0.3
     wizard.close()
@@ -302,5 +304,5 @@ def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp
 
 def test_a_headerless_file_opens_with_its_odas_configuration(window, until, tmp_path):
     soundfile.write(raw := tmp_path / "talk.raw", usb_talker(70, 3), RATE_HZ, "PCM_16")
-    window.desk.open_path(raw, str(Path(__file__).parents[1] / "samples" / "odas.cfg"))
+    window.controller.open_path(raw, str(Path(__file__).parents[1] / "samples" / "odas.cfg"))
     until(lambda: shows(window, 70))

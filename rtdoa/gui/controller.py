@@ -22,7 +22,7 @@ from rtdoa.engine.recorder import Recorder
 from rtdoa.engine.replay import Player
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.jobs import Jobs
-from rtdoa.gui.opener import Opener
+from rtdoa.gui.launcher import EngineLauncher
 from rtdoa.gui.preferences import Preferences
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.sectors import Sector
@@ -36,7 +36,7 @@ LOOKING = "Opening…"
 NOT_KEPT = "Names and markers are kept only with a session. For this file they last while it is open, and are exported."
 
 
-class Desk(QObject):
+class EngineController(QObject):
     changed = Signal()  # the engine, its set-up, or the list of devices
     told = Signal(str)
     array_needed = Signal(Path)
@@ -47,7 +47,7 @@ class Desk(QObject):
         self.engine: Engine | None = None
         self.scene: demo.DemoScene | None = None
         self.input: str | None = None  # the device that was last asked for, even if it could not be opened
-        self.opener = Opener(preferences)
+        self.launcher = EngineLauncher(preferences)
         self.last_session: Path | None = None
         self._sessions: list[Path] = []  # that this engine plays or has recorded, and so share its ids
         self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
@@ -70,9 +70,9 @@ class Desk(QObject):
         """An engine that the command line made and started."""
         self._open = engine
         self._show(engine, scene, "")
-        if self.live and not engine.setup.ignore and (ignore := self.opener.ignored(engine.name, engine.setup.array)):
+        if self.live and not engine.setup.ignore and (ignore := self.launcher.ignored(engine.name, engine.setup.array)):
             self.configure(ignore=ignore)
-        self.jobs.run(self.opener.list_inputs, lambda _: self.changed.emit())
+        self.jobs.run(self.launcher.list_inputs, lambda _: self.changed.emit())
 
     def open_any(self) -> None:
         """The array that was last used or can be recognised, and otherwise the demo."""
@@ -81,20 +81,20 @@ class Desk(QObject):
             reason = ""
             for name in dict.fromkeys([self.preferences.device, None]):
                 try:
-                    return self.opener.device(name or devices.choose_input(None, None).device.name), None, ""
+                    return self.launcher.device(name or devices.choose_input(None, None).device.name), None, ""
                 except RtdoaError as error:
-                    reason = str(error).split(". ")[0].split("? ")[0].rstrip(".")
-            advice = f"This is the simulated demo ({reason}). Plug an array in, and choose it under Input."
-            return *self.opener.demo(None), advice
+                    reason = error.cause
+            advice = f"{reason} This is the simulated demo. Plug an array in, and choose it under Input."
+            return *self.launcher.demo(None), advice
 
         self._switch(first)
 
     def open_input(self, name: str, array: str | None = None) -> None:
         self.input = name
         if name == demo.DEVICE_NAME:
-            self._switch(lambda: (*self.opener.demo(array), ""))
+            self._switch(lambda: (*self.launcher.demo(array), ""))
         else:
-            self._switch(lambda: (self.opener.device(name, array), None, ""))
+            self._switch(lambda: (self.launcher.device(name, array), None, ""))
 
     def open_path(self, path: Path, array: str | None = None) -> None:
         """A session (its folder, or any file in it) or an audio file. If it fails, what is running goes on."""
@@ -117,7 +117,7 @@ class Desk(QObject):
             if session is not None:
                 return Player(Recording.of_session(session))
             described = describe_array(str(array))
-            setup = self.opener.setup(described.array(), None, described)
+            setup = self.launcher.setup(described.array(), None, described)
             return Player(Recording.of_files([path], setup, Pcm.of(described.device)))
 
         def show(player: Player) -> None:
@@ -139,7 +139,7 @@ class Desk(QObject):
     def keep_array(self, array: MicArray) -> None:
         """Saves it as one of the user's, for this input, and uses it."""
         device = None if self.input == demo.DEVICE_NAME else self.input
-        hardware = self.opener.hardware if device else Hardware()
+        hardware = self.launcher.hardware if device else Hardware()
         self.jobs.run(lambda: save_own(array, device, hardware), lambda path: self.choose_array(str(path)))
 
     def configure(self, **changes: Any) -> None:
@@ -165,12 +165,12 @@ class Desk(QObject):
             self.told.emit(str(error))
         else:
             if self.live and not self.scene:
-                self.opener.remember_mounting(self.live.name, self.live.setup.array)
+                self.launcher.remember_mounting(self.live.name, self.live.setup.array)
 
     def ignore(self, sectors: Sequence[Sector | str]) -> None:
         self.configure(ignore=tuple(sectors))
         if self.live:
-            self.opener.remember_ignored(self.live.name, self.live.setup)
+            self.launcher.remember_ignored(self.live.name, self.live.setup)
 
     def set_talkers(self, talkers: Talkers) -> None:
         if self.engine:
@@ -193,7 +193,7 @@ class Desk(QObject):
         def chosen() -> object:
             calibration = choose_calibration(choice, engine.setup.array, device)
             if calibration is None and choice == "auto":
-                raise RtdoaError("This array has no calibration yet. Make one with Array > Calibrate.")
+                raise RtdoaError("This array has no calibration yet.", "Make one with Array > Calibrate.")
             return calibration
 
         self.jobs.run(chosen, lambda calibration: self.configure(calibration=calibration))
@@ -237,7 +237,7 @@ class Desk(QObject):
             self._close()
             with suppress(RtdoaError):
                 devices.rescan()
-            self.opener.list_inputs()
+            self.launcher.list_inputs()
             made = make()
             self._open = made[0]
             return made

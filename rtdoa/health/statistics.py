@@ -8,7 +8,7 @@ import numpy as np
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.frames import GRID_HZ, TINY, Framer
 
-GLIMPSE_S = 0.192
+BLOCK_LENGTH_S = 0.192
 CELL_BINS = 4
 CELL_HZ = GRID_HZ.reshape(-1, CELL_BINS).mean(axis=1)
 BASS_TOP_HZ, LEAST_BASS_BINS = 500, 3
@@ -24,7 +24,7 @@ COHERENT, ABOVE_HZ, VARYING, LEAST_CELLS = 0.2, 1000, 50, 5
 
 
 @dataclass(frozen=True, eq=False)
-class Glimpse:
+class BlockStatistics:
     busy: np.ndarray  # (M,): whether most samples differ from the one before
     power: np.ndarray  # (M,), of those differences, which leave out any offset and most hum
     likeness: np.ndarray  # (M, M): 1 where two channels are one signal, at any gain
@@ -54,7 +54,7 @@ class Glimpse:
         return cells @ cells.conj().mT
 
     @cached_property
-    def telling(self) -> bool:
+    def informative(self) -> bool:
         """Whether it holds a broad sound that varies, or has a direction. A room's own noise does neither."""
         count, loudest = len(self.power), self.spectra[self.power.argmax()]
         between = (np.square(np.abs(self.coherence)).sum(axis=(1, 2)) - count) / (count * (count - 1))
@@ -63,13 +63,13 @@ class Glimpse:
         return bool(np.count_nonzero(((between > COHERENT) & (CELL_HZ > ABOVE_HZ)) | varying) >= LEAST_CELLS)
 
 
-class Glimpser:
+class BlockAnalyser:
     def __init__(self, array: MicArray, rate_hz: int) -> None:
         self._framer = Framer(rate_hz)
         self._bass_bins = np.searchsorted(GRID_HZ, min(BASS_TOP_HZ, 1 / (BASS_CROSSINGS * array.crossing_s + 1e-9)))
         self.hears_bass = bool(self._bass_bins >= LEAST_BASS_BINS and not array.ambisonics)
 
-    def __call__(self, audio: np.ndarray) -> Glimpse:
+    def __call__(self, audio: np.ndarray) -> BlockStatistics:
         """From (M, samples)."""
         steps = np.subtract(audio[:, 1:], audio[:, :-1], dtype=float)
         gram = steps @ steps.T
@@ -80,7 +80,7 @@ class Glimpser:
         bins = spectra[..., : self._bass_bins].reshape(len(audio), -1)
         sizes, used = np.abs(bins), np.count_nonzero(broad[: self._bass_bins])
         phasors = (bins / (sizes + TINY)).view(np.float32)
-        return Glimpse(
+        return BlockStatistics(
             busy=2 * np.count_nonzero(steps, axis=1) > steps.shape[1],
             power=power,
             likeness=gram * np.abs(gram) / (power * power[:, None] + 1e-200),

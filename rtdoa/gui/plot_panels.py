@@ -18,7 +18,7 @@ from rtdoa.report import Report
 from rtdoa.settings import Setup
 
 
-class Instrument(QWidget):
+class PlotPanels(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.polar, self.spectrum, self.timeline = PolarPlot(theme), SpectrumPlot(), Timeline()

@@ -17,7 +17,7 @@ from rtdoa.settings import Setup
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 
 
-class Opener:
+class EngineLauncher:
     def __init__(self, preferences: Preferences) -> None:
         self.preferences = preferences
         self.inputs: list[str] = []
@@ -56,17 +56,15 @@ class Opener:
         try:
             chosen = devices.choose_input(listed, describe_array(array) if array else None)
         except RtdoaError as error:
-            raise RtdoaError(
-                str(error).replace(
-                    "give --array a preset or an array file", "choose one under Array, or draw it in Array > Edit"
-                )
-            ) from None
+            if error.kind == "unknown array":
+                raise RtdoaError(error.cause, "Choose one under Array, or draw it in Array > Edit.") from None
+            raise
         microphones, self.hardware = chosen.array_file.array(), chosen.array_file.device
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
         engine = LiveEngine(Capture(chosen), self.setup(microphones.posed(pose), name, chosen.array_file))
-        engine.start()
+        engine.watched().start()
         self.preferences.device = name
         if array:
             self.preferences.arrays[key] = array
@@ -75,7 +73,7 @@ class Opener:
     def demo(self, array: str | None) -> tuple[LiveEngine, DemoScene]:
         scene = DemoScene(load_array(array) if array else ARRAY)
         engine = LiveEngine(demo_feed(scene), self.setup(scene.array, DEVICE_NAME))
-        engine.start()
+        engine.watched().start()
         return engine, scene
 
 

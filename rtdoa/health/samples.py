@@ -13,12 +13,12 @@ def refuse_broken(audio: np.ndarray, array: MicArray, first: int, rate_hz: int) 
     if (broken := ~(np.abs(audio.T) < LARGEST_SAMPLE)).any():
         at, microphone = np.argwhere(broken)[0]
         raise RtdoaError(
-            f"Channel {array.channels[microphone]} holds NaN or infinite samples near "
-            f"{(first + at) / rate_hz:.2f} s. Record or export the audio again."
+            f"Channel {array.channels[microphone]} holds NaN or infinite samples near {(first + at) / rate_hz:.2f} s.",
+            "Record or export the audio again.",
         )
 
 
-def screen(audio: np.ndarray, array: MicArray, step: int, first: int, rate_hz: int) -> np.ndarray:
+def mute_unusable(audio: np.ndarray, array: MicArray, step: int, first: int, rate_hz: int) -> np.ndarray:
     """Refuses broken samples, and mutes steps in which too few microphones work to give a true bearing."""
     steps = audio.reshape(len(audio), -1, step)
     with np.errstate(invalid="ignore", over="ignore"):

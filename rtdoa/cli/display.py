@@ -11,7 +11,7 @@ def gui() -> ModuleType:
     """The module `rtdoa.gui.app`. Qt aborts the process when it has no display, so look first."""
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise RtdoaError(
-            "There is no display to open the window on. Without one, add --json to `demo`, `live` or `replay`."
+            "There is no display to open the window on.", "Without one, add --json to `demo`, `live` or `replay`."
         )
     try:
         from rtdoa.gui import app
