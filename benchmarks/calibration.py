@@ -32,7 +32,7 @@ from rtdoa.simulate.scene import Faults
 
 SITE = (6.0, 5.0, 2.8), (2.7, 2.2, 1.2), 0.4
 ELSEWHERE = (7.0, 5.5, 3.0), (3.2, 2.9, 1.0), 0.4
-SWEEPS = cycle(RATE_HZ)[: round(1.3 * RATE_HZ)]
+SWEEPS = np.pad(np.tile(cycle(RATE_HZ), 2), RATE_HZ // 10)
 
 
 def calibrated(array, takes, plot=None):

@@ -75,10 +75,10 @@ def measured_rooms(folder):
     return MicArray.from_positions(manifest["positions"]), rooms
 
 
-def room_response(microphones_m, source_m, size_m, at_m, rt60_s):
+def room_response(microphones_m, source_m, size_m, at_m, rt60_s, most_order=20):
     """From pyroomacoustics, so that nothing is tested on the simulator that it was trained with."""
     absorption, order = pra.inverse_sabine(rt60_s, size_m)
-    room = pra.ShoeBox(size_m, fs=RATE_HZ, materials=pra.Material(absorption), max_order=min(order, 20))
+    room = pra.ShoeBox(size_m, fs=RATE_HZ, materials=pra.Material(absorption), max_order=min(order, most_order))
     room.add_source(np.add(at_m, source_m))
     room.add_microphone_array(np.add(at_m, microphones_m).T)
     room.compute_rir()

@@ -40,7 +40,7 @@ def frame_times(window, audio):
     engine.watched().start()
     window.controller.adopt(engine, None)
     while engine.now_s < 14:
-        shown, spent_s = window.panels.polar.report, frame(window)
+        shown, spent_s = window.panels.views.polar.report, frame(window)
         if engine.now_s > 4:
             every_s.append(spent_s)
             counts.append(len(shown.sources))
@@ -74,7 +74,7 @@ def hour(window, audio, folder):
     for time_s in np.random.default_rng(0).uniform(30, 3500, 20):
         window.controller.player.seek(time_s)
         seeks_s.append(sum(max(frame(window), 0.016) for _ in range(3)))
-        assert abs(window.panels.polar.report.time - time_s) < 0.2
+        assert abs(window.panels.views.polar.report.time - time_s) < 0.2
     yield ["A seek, until drawn, worst of 20 (ms)", 1e3 * max(seeks_s)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 SPECTRUM_AZIMUTHS_DEG = np.arange(0.0, 360.0, 5.0)
 DOUBTFUL_CONFIDENCE = 0.35  # something surely sounds, but its bearing may be wrong
+REPORT_LAG_S = 0.045  # a report places a moving source where it was this long before
 Point = tuple[float, float, float]  # the part of a direction that the array senses; see `arrays.coverage`
 
 

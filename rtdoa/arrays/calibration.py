@@ -1,6 +1,5 @@
 """The result of a calibration, its file, and the calibrations that the user has made active."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import msgspec
 import numpy as np
 
 from rtdoa import storage
-from rtdoa.arrays.catalogue import MME_NAME_LENGTH, product_name
+from rtdoa.arrays.catalogue import MME_NAME_LENGTH, fingerprint, product_name
 from rtdoa.arrays.correction import Correction
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.stored import StoredArray, StoredCorrection
@@ -142,5 +141,4 @@ def _same_product(one: str, other: str) -> bool:
 
 
 def _active_path(array: MicArray, device: str | None) -> Path:
-    key = storage.encode([array.positions.round(4) + 0.0, array.channels, product_name(device or "")])
-    return storage.USER.user_data_path / "calibrations" / f"{hashlib.sha256(key).hexdigest()[:16]}.json"
+    return storage.USER.user_data_path / "calibrations" / f"{fingerprint(array, device)}.json"

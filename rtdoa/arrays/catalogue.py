@@ -1,6 +1,7 @@
 """The arrays that have a name: the presets, and those that the user has saved."""
 
 import difflib
+import hashlib
 import json
 import re
 from dataclasses import replace
@@ -38,6 +39,12 @@ def own_paths() -> dict[str, Path]:
 def product_name(device: str) -> str:
     """A device's name without the card number, which changes with the order of plugging in."""
     return re.sub(r"\s*\((plug)?hw:\d+,\d+\)|(?<=\()\d+- ", "", device)
+
+
+def fingerprint(array: MicArray, device: str | None = None) -> str:
+    """A name for what is kept with this array, whatever it is called and however it is mounted."""
+    key = storage.encode([array.positions.round(4) + 0.0, array.channels, product_name(device or "")])
+    return hashlib.sha256(key).hexdigest()[:16]
 
 
 def presets_for(device: str) -> list[str]:

@@ -11,13 +11,15 @@ MOST_TERMS = 128
 SHADED = 0.3  # nepers: a gain that varies this much with direction is a body's
 
 
-def harmonics(directions: np.ndarray, order: int) -> np.ndarray:
+def harmonics(directions: np.ndarray, order: int, heights: int = 1) -> np.ndarray:
     """Basis functions (..., terms) of unit vectors (..., 3), on the horizon 1, cos a, sin a, cos 2a and so on.
 
     They fade with elevation as a misplaced microphone's delay does, so a fit on the horizon extends above it.
+    With more `heights`, they come again times z, times z^2 and so on.
     """
     powers = (directions[..., :1] + 1j * directions[..., 1:2]) ** np.arange(order + 1)
-    return np.delete(powers.view(float), 1, axis=-1)  # sin 0a is always zero
+    level = np.delete(powers.view(float), 1, axis=-1)  # sin 0a is always zero
+    return np.concatenate([level * directions[..., 2:] ** height for height in range(heights)], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +30,26 @@ class Correction:
     log_gain: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
     phase_rad: np.ndarray  # the same, with its own number of terms
     frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
+    heights: int = 1
 
     def __post_init__(self) -> None:
         check_shapes((self.frequencies_hz, (None,)), (self.log_gain, (self.frequencies_hz.size, None, None)))
         check_shapes((self.phase_rad, (*self.log_gain.shape[:2], None)), (self.frame, (3, 3)))
         sane = np.abs(self.log_gain).sum(axis=2).max(initial=0) < 40 and np.abs(self.frame).max() < 1.01
-        odd = all(table.shape[2] in range(1, MOST_TERMS, 2) for table in (self.log_gain, self.phase_rad))
+        odd = all(
+            self.heights > 0 and table.shape[2] in range(self.heights, MOST_TERMS, 2 * self.heights)
+            for table in (self.log_gain, self.phase_rad)
+        )
         if not (sane and odd and len(self.log_gain) > 1):
             raise ValueError("Expected a measured response")
 
     def factors(self, frequencies_hz: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(frequencies, directions, microphones)."""
+        own = directions @ self.frame.T
         log_gain, phase_rad = (
-            (harmonics(directions @ self.frame.T, table.shape[2] // 2) @ self._at(frequencies_hz, table).mT).astype(
-                "f4"
-            )
+            (
+                harmonics(own, table.shape[2] // self.heights // 2, self.heights) @ self._at(frequencies_hz, table).mT
+            ).astype("f4")
             for table in (self.log_gain, self.phase_rad)
         )
         return np.exp(log_gain) * (np.cos(phase_rad) + 1j * np.sin(phase_rad))

@@ -26,22 +26,23 @@ class Coverage:
         self.dimensions = int(np.count_nonzero(lengths > THINNEST * lengths[0]))
         self._sensed, self._rotation = _plain_axes(axes[: self.dimensions]), rotation
         self.axis_deg = _plan_axis_deg(spread @ rotation.T, turn_deg)  # where the half circle starts, if it is one
-        self._to_room, self._front = rotation @ self._sensed.T @ self._sensed, np.zeros(3)
+        self._to_room = rotation @ self._sensed.T @ self._sensed
+        self.front = np.zeros(3)  # the side that a line or a plane reports, in the room's frame
         if self.dimensions == 1:
             if (level := np.hypot(*(rotation @ axes[0])[:2])) < THINNEST:
                 raise RtdoaError(
                     "The microphones stand in a vertical line, which cannot tell azimuth.", "Lay it level."
                 )
             self._to_room = self._to_room * [[1], [1], [0]] / level**2  # a line takes every source to be level
-            self._front = unit_vectors((self.axis_deg or 0.0) + 90)
+            self.front = unit_vectors((self.axis_deg or 0.0) + 90)
         elif self.dimensions == 2:
             own_axis_deg = _plan_axis_deg(spread, 0.0)
             side = np.eye(3)[2] if own_axis_deg is None else unit_vectors(own_axis_deg + 90)
-            self._front = rotation @ axes[2] * np.sign(axes[2] @ side)
-            if self.axis_deg is not None and self._front @ unit_vectors(self.axis_deg + 90) < 0:
+            self.front = rotation @ axes[2] * np.sign(axes[2] @ side)
+            if self.axis_deg is not None and self.front @ unit_vectors(self.axis_deg + 90) < 0:
                 self.axis_deg += 180
         self._from_room = self.points(rotation)
-        self._terms = np.c_[self._to_room, self._front].ravel().tolist()
+        self._terms = np.c_[self._to_room, self.front].ravel().tolist()
 
     @property
     def span_deg(self) -> tuple[float, float]:
@@ -51,7 +52,7 @@ class Coverage:
     @property
     def has_height(self) -> bool:
         """Whether it tells a source above the level from one below."""
-        return self.dimensions > 1 and abs(self._front[2]) < 1 - THINNEST**2 / 2
+        return self.dimensions > 1 and abs(self.front[2]) < 1 - THINNEST**2 / 2
 
     @property
     def is_round(self) -> bool:
@@ -110,7 +111,7 @@ class Coverage:
 
     def _in_room(self, points: np.ndarray) -> np.ndarray:
         sensed = points @ self._to_room.T
-        whole = sensed + np.sqrt(np.maximum(1 - np.square(sensed).sum(axis=-1, keepdims=True), 0)) * self._front
+        whole = sensed + np.sqrt(np.maximum(1 - np.square(sensed).sum(axis=-1, keepdims=True), 0)) * self.front
         return whole / (np.linalg.norm(whole, axis=-1, keepdims=True) + 1e-12)
 
 

@@ -40,6 +40,12 @@ class Feed(ABC):
         if self.failure:
             raise RtdoaError(self.failure)
 
+    def clock_s(self) -> float:
+        """The stream's time now, counted on from its newest sample. It is below zero until the first."""
+        ring = self.ring
+        heard_s = (ring.received + sum(lost for _, lost in ring.losses)) / self.rate_hz
+        return heard_s + time.time() - ring.written_s if ring.received else -1.0
+
     def open(self) -> None:  # noqa: B027 - only a device has anything to claim
         """Claims the input, so that a failure comes before anything is written."""
 

@@ -69,12 +69,12 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
     return DirectPath(vectors[..., -1], np.maximum(frequencies_hz, 50), np.tanh(total) * coherence**4)
 
 
-def bearing_deg(array: MicArray, path: DirectPath, near_deg: float | None = None) -> float:
-    """The level direction that `array` hears `path` from: anywhere, or within 40 degrees of `near_deg`."""
+def bearing_deg(array: MicArray, path: DirectPath, near_deg: float | None = None, elevation_deg: float = 0.0) -> float:
+    """The azimuth that `array` hears `path` from: anywhere, or within 40 degrees of `near_deg`."""
     start_deg, span_deg = (array.coverage.axis_deg or 0, 360) if near_deg is None else (near_deg - 40, 80)
     azimuths_deg = array.coverage.fold_deg(start_deg + np.arange(0, span_deg + 0.5, SEARCH_STEP_DEG))
     heard = path.weights > 0
-    steering = array.steering(path.frequencies_hz[heard], unit_vectors(azimuths_deg))
+    steering = array.steering(path.frequencies_hz[heard], unit_vectors(azimuths_deg, elevation_deg))
     agreement = (steering / np.abs(steering)) @ np.exp(-1j * np.angle(path.vectors[heard]))[..., None]
     match = path.weights[heard] @ np.abs(agreement[..., 0]) ** 2
     best = int(match.argmax())
@@ -83,8 +83,11 @@ def bearing_deg(array: MicArray, path: DirectPath, near_deg: float | None = None
     )
 
 
-def bearing_after_deg(array: MicArray, path: DirectPath, earlier: DirectPath, earlier_deg: float) -> float:
+def bearing_after_deg(
+    array: MicArray, path: DirectPath, earlier: DirectPath, earlier_deg: float, elevation_deg: float
+) -> float:
     """The direction of `path`, given that of an `earlier` one. The microphones' own faults cancel between them."""
-    known = array.steering(earlier.frequencies_hz, unit_vectors([earlier_deg]))[:, 0]
+    known = array.steering(earlier.frequencies_hz, unit_vectors([earlier_deg], elevation_deg))[:, 0]
     cleaned = path.vectors * earlier.vectors.conj() * known
-    return bearing_deg(array, DirectPath(cleaned, path.frequencies_hz, np.minimum(path.weights, earlier.weights)))
+    weights = np.minimum(path.weights, earlier.weights)
+    return bearing_deg(array, DirectPath(cleaned, path.frequencies_hz, weights), None, elevation_deg)

@@ -1,7 +1,7 @@
-"""A smooth response from direct paths at known azimuths.
+"""A smooth response from direct paths at known directions.
 
 Each microphone's phase error is a sum of harmonics over azimuth, each a piecewise-linear function of frequency.
-So is the logarithm of its gain, which a body's shadow varies.
+So is the logarithm of its gain, which a body's shadow varies. Each further ring adds a power of the height.
 Priors favour what physics does: a delay and a displacement, which grow with frequency, and a phase of its own.
 How much more detail to allow, as a case needs, is settled by the error at angles left out.
 """
@@ -9,9 +9,10 @@ How much more detail to allow, as a case needs, is settled by the error at angle
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy.sparse
 
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.correction import Correction, harmonics
@@ -24,7 +25,7 @@ from rtdoa.errors import RtdoaError
 MIN_TAKES, FOLDS = 5, 6
 LONGEST_CROSSING_S = 0.006  # as long as the window that holds the direct sound
 KNOTS_HZ = np.linspace(0, 8000, 13)
-ORDER = 6
+ORDER, MOST_HEIGHTS = 6, 3
 DISPLACEMENT_M, OWN_PHASE_RAD, NOISE_RAD = 0.005, 0.2, 0.3  # the priors' scales
 DETAILS_RAD = (0.0, 0.02, 0.08)
 OWN_GAIN, SHADING, GAIN_NOISE = 1.0, 0.2, 0.3  # in nepers; a body's shadow deepens with frequency
@@ -32,37 +33,66 @@ MISALIGNED_DEG = 20.0
 Progress = Callable[[str, int, int], None]
 
 
-def fit_calibration(
-    array: MicArray, takes: list[tuple[float, DirectPath]], device: str | None, progress: Progress
-) -> Calibration:
-    check_calibratable(array)
-    azimuths_deg, paths = np.array([azimuth for azimuth, _ in takes]), [path for _, path in takes]
-    angles = np.unique(array.coverage.fold_deg(azimuths_deg).round(3), return_inverse=True)[1]
-    if angles.max(initial=-1) + 1 < MIN_TAKES:
-        raise RtdoaError(f"Calibration needs takes at {MIN_TAKES} or more azimuths, and has {len(set(angles))}.")
-    truth_deg = array.coverage.fold_deg(azimuths_deg)
-    heard_deg = np.array([bearing_deg(array, path) for path in paths])
-    _check_alignment(array, truth_deg, heard_deg)
+class Take(NamedTuple):
+    azimuth_deg: float
+    path: DirectPath
+    elevation_deg: float = 0.0
+    passing: bool = False  # heard between two marks of a slow turn, so its azimuth must be found too
 
-    problem, folds = _Problem(array, truth_deg, paths), angles % FOLDS
-    left_out = np.zeros((len(DETAILS_RAD), len(paths)))
-    for fold in np.unique(folds):
-        progress("Fitting", int(fold), FOLDS + 1)
-        for detail, correction in enumerate(problem.corrections(folds != fold)):
-            steered = replace(array, correction=correction)
-            for take in np.flatnonzero(folds == fold):
-                left_out[detail, take] = bearing_deg(steered, paths[take], truth_deg[take])
-    errors_deg = wrap_deg(left_out - truth_deg)
-    before_deg = [bearing_deg(array, path, azimuth) for path, azimuth in zip(paths, truth_deg, strict=True)]
-    # More detail must earn its place: it can also learn the room, and takes that were misplaced.
-    detail = int(np.argmin(np.abs(errors_deg).mean(axis=1) * 1.1 ** np.arange(len(DETAILS_RAD))))
-    correction = problem.corrections(np.ones(len(paths), bool))[detail]
+
+class Fit(NamedTuple):
+    correction: Correction
+    azimuths_deg: np.ndarray  # of the takes at marks
+    before_deg: np.ndarray  # the error at each, as the array is drawn
+    after_deg: np.ndarray  # and from a fit that left its azimuth out
+
+
+def fit_calibration(array: MicArray, takes: list[Take], device: str | None, progress: Progress) -> Calibration:
+    correction, *errors = fit_response(array, takes, progress)
     progress("Training the SVR", FOLDS, FOLDS + 1)
     tone = ToneModel.train(replace(array, correction=correction))
     created = datetime.now().astimezone().isoformat(timespec="seconds")
-    return Calibration(
-        array, device, created, correction, tone, azimuths_deg, wrap_deg(before_deg - truth_deg), errors_deg[detail]
+    return Calibration(array, device, created, correction, tone, *errors)
+
+
+def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
+    check_calibratable(array)
+    marks, passing = (
+        sorted((t for t in takes if not t.passing), key=lambda t: t.azimuth_deg),
+        [t for t in takes if t.passing],
     )
+    azimuths_deg = np.array([take.azimuth_deg for take in marks])
+    truth_deg = array.coverage.fold_deg(azimuths_deg)
+    angles = np.unique(truth_deg.round(3), return_inverse=True)[1]
+    if angles.max(initial=-1) + 1 < MIN_TAKES:
+        raise RtdoaError(f"Calibration needs takes at {MIN_TAKES} or more azimuths, and has {len(set(angles))}.")
+    _check_alignment(array, truth_deg, np.array([bearing_deg(array, t.path, None, t.elevation_deg) for t in marks]))
+
+    folds, left_out = angles % FOLDS, np.zeros((len(DETAILS_RAD), len(marks)))
+    for fold in np.unique(folds):
+        progress("Fitting", int(fold), FOLDS + 1)
+        others = [take for take, own in zip(marks, folds, strict=True) if own != fold]
+        for detail, correction in enumerate(_corrections(array, others, passing)):
+            steered = replace(array, correction=correction)
+            left_out[detail, folds == fold] = [_heard_deg(steered, marks[at]) for at in np.flatnonzero(folds == fold)]
+    errors_deg = wrap_deg(left_out - truth_deg)
+    # More detail must earn its place: it can also learn the room, and takes that were misplaced.
+    detail = int(np.argmin(np.abs(errors_deg).mean(axis=1) * 1.1 ** np.arange(len(DETAILS_RAD))))
+    before_deg = wrap_deg([_heard_deg(array, take) for take in marks] - truth_deg)
+    return Fit(_corrections(array, marks, passing)[detail], azimuths_deg, before_deg, errors_deg[detail])
+
+
+def _heard_deg(array: MicArray, take: Take) -> float:
+    return bearing_deg(array, take.path, array.coverage.fold_deg(take.azimuth_deg), take.elevation_deg)
+
+
+def _corrections(array: MicArray, marks: list[Take], passing: list[Take]) -> list[Correction]:
+    """One for each of DETAILS_RAD. No hand turns evenly, so a fit of the marks places the passing takes."""
+    corrections = _Problem(array, marks).corrections()
+    if not passing:
+        return corrections
+    steered = replace(array, correction=corrections[1])
+    return _Problem(array, [*marks, *(t._replace(azimuth_deg=_heard_deg(steered, t)) for t in passing)]).corrections()
 
 
 def check_calibratable(array: MicArray) -> None:
@@ -93,57 +123,83 @@ def _check_alignment(array: MicArray, truth_deg: np.ndarray, heard_deg: np.ndarr
 class _Problem:
     """Weighted, robust ridge regression of phase. Rows are a take's bins, and every microphone shares the design."""
 
-    def __init__(self, array: MicArray, azimuths_deg: np.ndarray, paths: list[DirectPath]) -> None:
-        self._frame = array.rotation
-        directions = unit_vectors(azimuths_deg)
-        self._frequencies_hz = np.array([path.frequencies_hz for path in paths])
-        self._weights = np.array([path.weights for path in paths])
-        vectors = np.array([path.vectors for path in paths])
-        ideal = np.array(
-            [array.steering(f, d[None])[:, 0] for f, d in zip(self._frequencies_hz, directions, strict=True)]
+    def __init__(self, array: MicArray, takes: list[Take]) -> None:
+        azimuths_deg, paths, elevations_deg, _ = zip(*takes, strict=True)
+        directions = unit_vectors(array.coverage.fold_deg(np.array(azimuths_deg)), elevations_deg)
+        self._frame, self._heights = array.rotation, min(len(np.unique(np.round(elevations_deg, -1))), MOST_HEIGHTS)
+        frequencies_hz = np.array([path.frequencies_hz for path in paths])
+        weights = np.array([path.weights for path in paths])
+        heard = weights > 0
+        ideal = np.array([array.steering(f, d[None])[:, 0] for f, d in zip(frequencies_hz, directions, strict=True)])
+        ratios = (np.array([path.vectors for path in paths]) / ideal)[heard]
+        self._frequencies_hz, self._weights, self._departures = (
+            frequencies_hz[heard],
+            weights[heard],
+            np.exp(1j * np.angle(ratios)),
         )
-        self._departures = np.exp(1j * np.angle(vectors * ideal.conj()))
-        logarithms = np.log(np.abs(vectors) / np.abs(ideal) + 1e-4)
-        self._logarithms = np.clip(logarithms - np.median(logarithms, axis=2, keepdims=True), -4, 4)
-        self._design = (_hats(self._frequencies_hz)[..., None] * harmonics(directions, ORDER)[:, None, None]).reshape(
-            *self._weights.shape, -1
-        )
+        logarithms = np.log(np.abs(ratios) + 1e-4)
+        self._logarithms = np.clip(logarithms - np.median(logarithms, axis=1, keepdims=True), -4, 4)
+        terms = harmonics(directions, ORDER, self._heights)[heard.nonzero()[0]]
+        design = (_hats(self._frequencies_hz)[..., None] * terms[:, None]).reshape(len(terms), -1)
+        self._design = scipy.sparse.csr_array(design)  # a frequency lies between two knots
 
-    def corrections(self, chosen: np.ndarray) -> list[Correction]:
-        """One for each of DETAILS_RAD, from the `chosen` takes."""
-        heard = chosen[:, None] & (self._weights > 0)
-        design, weights, departures = self._design[heard], self._weights[heard], self._departures[heard]
-        coefficients = np.zeros((design.shape[1], departures.shape[1]))
+    def corrections(self) -> list[Correction]:
+        """One for each of DETAILS_RAD."""
+        coefficients = np.zeros((self._design.shape[1], self._departures.shape[1]))
         # Low frequencies first: they cannot have wrapped, and they say which way the high ones did.
         for top_hz in (1500, 3000, 5000, 8000):
-            coefficients = _step(
-                design, weights * (self._frequencies_hz[heard] <= top_hz), departures, coefficients, 0.0
-            )
-        corrections, log_gain = [], self._log_gain(heard)
+            coefficients = self._step(self._weights * (self._frequencies_hz <= top_hz), coefficients, 0.0)
+        corrections, log_gain = [], self._log_gain()
         for detail_rad in DETAILS_RAD:
             for _ in range(2):
-                coefficients = _step(design, weights, departures, coefficients, detail_rad)
-            phase_rad = coefficients.reshape(len(KNOTS_HZ), -1, coefficients.shape[1]).mT
-            corrections.append(Correction(KNOTS_HZ, log_gain, phase_rad.round(5), self._frame))
+                coefficients = self._step(self._weights, coefficients, detail_rad)
+            corrections.append(
+                Correction(KNOTS_HZ, log_gain, _tables(coefficients).round(5), self._frame, self._heights)
+            )
         return corrections
 
-    def _log_gain(self, heard: np.ndarray) -> np.ndarray:
-        design, orders = self._design[heard], np.ceil(np.arange(2 * ORDER + 1) / 2)
-        spreads = np.where(orders, SHADING * np.sqrt(KNOTS_HZ[:, None] / 4000 + 0.01) / np.maximum(orders, 1), OWN_GAIN)
-        weighted = design.T * self._weights[heard] / GAIN_NOISE**2
-        terms = np.linalg.solve(
-            weighted @ design + np.diag(spreads.ravel() ** -2.0), weighted @ self._logarithms[heard]
+    def _log_gain(self) -> np.ndarray:
+        degrees = _degrees(self._heights)
+        spreads = np.where(
+            degrees, SHADING * np.sqrt(KNOTS_HZ[:, None] / 4000 + 0.01) / np.maximum(degrees, 1), OWN_GAIN
         )
-        return terms.reshape(len(KNOTS_HZ), -1, terms.shape[1]).mT.round(4)
+        return _tables(
+            self._solve(np.diag(spreads.ravel() ** 2), self._weights / GAIN_NOISE**2, self._logarithms)
+        ).round(4)
+
+    def _step(self, weights: np.ndarray, coefficients: np.ndarray, detail_rad: float) -> np.ndarray:
+        predicted = self._design @ coefficients
+        left = self._departures * np.exp(-1j * predicted)
+        residuals = np.angle(left * left.mean(axis=1, keepdims=True).conj())  # the phase that all share means nothing
+        residuals -= residuals.mean(axis=1, keepdims=True)
+        misfit = np.square(residuals).mean(axis=1)
+        typical = np.quantile(misfit, 0.5, weights=weights + 1e-12, method="inverted_cdf") + 1e-6
+        robust = weights / (1 + misfit / (2 * typical)) / NOISE_RAD**2
+        return self._solve(_prior(detail_rad, self._heights), robust, predicted + residuals)
+
+    def _solve(self, prior: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(P X^T W X + I)^-1 P X^T W y, which needs no inverse of the prior's covariance P."""
+        weighted = self._design.T * weights
+        normal = prior @ (weighted @ self._design).toarray() + np.eye(len(prior))
+        return np.linalg.solve(normal, prior @ (weighted @ targets))
+
+
+def _tables(coefficients: np.ndarray) -> np.ndarray:
+    return coefficients.reshape(len(KNOTS_HZ), -1, coefficients.shape[1]).mT
+
+
+def _degrees(heights: int) -> np.ndarray:
+    """Of each term of `harmonics`, as a polynomial in the direction."""
+    return np.add.outer(np.arange(heights), np.ceil(np.arange(2 * ORDER + 1) / 2)).ravel()
 
 
 def _hats(frequencies_hz: np.ndarray) -> np.ndarray:
     return np.maximum(0, 1 - np.abs(frequencies_hz[..., None] - KNOTS_HZ) / KNOTS_HZ[1])
 
 
-def _prior(detail_rad: float) -> np.ndarray:
+def _prior(detail_rad: float, heights: int) -> np.ndarray:
     """The covariance of one microphone's coefficients, knot by knot and term by term."""
-    orders = np.ceil(np.arange(2 * ORDER + 1) / 2)
+    orders = _degrees(heights)
     wavenumbers = 2 * np.pi * KNOTS_HZ / SOUND_SPEED_M_S
     smooth = np.exp(-np.abs(KNOTS_HZ[:, None] - KNOTS_HZ) / 2500)
     growth = np.sqrt(np.outer(KNOTS_HZ, KNOTS_HZ)) / 4000
@@ -151,20 +207,4 @@ def _prior(detail_rad: float) -> np.ndarray:
         np.kron(np.outer(wavenumbers, wavenumbers), np.diag(DISPLACEMENT_M**2 * (orders <= 1)))
         + np.kron(smooth, np.diag(OWN_PHASE_RAD**2 * (orders == 0)))
         + np.kron(smooth * growth, np.diag(detail_rad**2 / np.maximum(orders, 1)))
-    )
-
-
-def _step(
-    design: np.ndarray, weights: np.ndarray, departures: np.ndarray, coefficients: np.ndarray, detail_rad: float
-) -> np.ndarray:
-    predicted = design @ coefficients
-    left = departures * np.exp(-1j * predicted)
-    residuals = np.angle(left * left.mean(axis=1, keepdims=True).conj())  # the phase that all share means nothing
-    residuals -= residuals.mean(axis=1, keepdims=True)
-    misfit = np.square(residuals).mean(axis=1)
-    typical = np.quantile(misfit, 0.5, weights=weights + 1e-12, method="inverted_cdf") + 1e-6
-    weighted = design.T * (weights / (1 + misfit / (2 * typical)) / NOISE_RAD**2)
-    prior = _prior(detail_rad)
-    return scipy.linalg.solve(
-        prior @ (weighted @ design) + np.eye(len(prior)), prior @ (weighted @ (predicted + residuals))
     )

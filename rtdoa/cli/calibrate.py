@@ -15,8 +15,12 @@ from rtdoa.audio.devices import choose_input, find_device
 from rtdoa.audio.feed import Feed, demo_feed
 from rtdoa.audio.speaker import Speaker
 from rtdoa.calibrate import procedure, signal
+from rtdoa.calibrate.export import export_sofa
+from rtdoa.calibrate.plan import Plan
 from rtdoa.calibrate.protractor import save_protractor
-from rtdoa.calibrate.takes import PLAN_FILE, Plan, Run, train_from
+from rtdoa.calibrate.runs import PLAN_FILE, Run
+from rtdoa.calibrate.takes import train_from
+from rtdoa.calibrate.walk import Prompt
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import progress_bar, results, say
 from rtdoa.errors import RtdoaError
@@ -32,7 +36,10 @@ def calibrate(
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Where to draw the error by angle.")] = None,
     device: o.DeviceOption = None,
-    step: Annotated[float, typer.Option(help="Degrees between positions; 30 is a quick run.")] = 2.0,
+    slow_turn: Annotated[bool, typer.Option("--slow-turn", help="One slow turn by hand, with stops at marks.")] = False,
+    step: Annotated[
+        float | None, typer.Option(help="Degrees between stops. [default: 2, or 30 in a slow turn]")
+    ] = None,
     span: Annotated[
         str | None, typer.Option("--range", metavar="FROM-TO", help="[default: all the array hears]")
     ] = None,
@@ -40,6 +47,9 @@ def calibrate(
     turntable: Annotated[str | None, typer.Option(metavar="COMMAND", help="Run for each {azimuth}.")] = None,
     takes: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the takes, or resume from.")] = None,
     redo: Annotated[list[float] | None, typer.Option(metavar="AZIMUTH", help="Take this angle again.")] = None,
+    finish: Annotated[bool, typer.Option("--finish", help="Train on what the newest run has so far.")] = False,
+    elevation: Annotated[float | None, typer.Option(help="Add a ring at this elevation to the newest run.")] = None,
+    sofa: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as SOFA.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Try it in the demo's simulated room.")] = False,
     export: Annotated[Path | None, typer.Option("--export-signal", metavar="WAV", help="Write it for a phone.")] = None,
     protractor: Annotated[Path | None, typer.Option(metavar="PDF", help="Write a dial to print.")] = None,
@@ -58,37 +68,28 @@ def calibrate(
         raise RtdoaError(f"--out takes a file in a folder that exists, not {out}.")
     if plot := plot or (out and _plot_beside(out)):
         check_plot_path(plot)
+    if sofa:
+        storage.check_free(sofa)
     choices = o.Choices(mounting=mounting, turn=turn)
     if source is None:
-        feed: Feed
-        if demo:
-            scene = DemoScene(choices.mounted(load_array(array) if array else ARRAY))
-            microphones, feed, speaker, turner = (
-                scene.array,
-                demo_feed(scene),
-                None,
-                procedure.simulated_turntable(scene),
-            )
+        scene = DemoScene(choices.mounted(load_array(array) if array else ARRAY)) if demo else None
+        microphones, feed = (scene.array, demo_feed(scene)) if scene else _input(device, array, channels, rate, choices)
+        _check_out(out, microphones)
+        if finish or redo or elevation:
+            run = Run.open(takes) if takes else Run.newest(microphones, feed.name)
+            if run is None or not run.is_of(microphones, feed.name):
+                raise RtdoaError("There is no run of this array on this device to go on with.", "Make one first.")
         else:
-            chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
-            microphones, feed = choices.mounted(chosen.array_file.array()), Capture(chosen)
-            silent = str(output).lower() == "none" and output is not None
-            speaker = (
-                None if silent else Speaker(signal.PLAYBACK_RATE_HZ, output and find_device(output, "output").name)
-            )
-            turner = procedure.turntable(turntable) if turntable else None  # type: ignore[assignment]
-        _check_out(out, microphones)
-        plan = Plan.of(microphones, feed.name, step, o.parse_span(span, "--range", "0-180") if span else None)
-        guided = procedure.Procedure(Run.begin(plan, takes, reopen=bool(redo)), feed, speaker, turner)
-        guided.redo(redo or [])
-        told = procedure.SIMULATED if demo else procedure.INSTRUCTIONS
-        say(f"{told}\nTakes are kept in {guided.run.folder}; after Ctrl-C, the same command goes on.")
-        _walk(guided, feed)
-        train = guided.run.train
+            range_deg = o.parse_span(span, "--range", "0-180") if span else None
+            run = Run.begin(Plan.of(microphones, feed.name, step, range_deg, continuous=slow_turn), takes)
+        if not finish:
+            _walk(run.ring(elevation) if elevation else run, feed, scene, output, turntable, redo or [])
+        train = run.train
     elif array or (source / PLAN_FILE).exists():
-        microphones = choices.mounted(load_array(array) if array else Run.open(source).plan.array)
+        plan = Run.open(source).plan if (source / PLAN_FILE).exists() else None
+        microphones = choices.mounted(plan.array if plan and not array else load_array(array or ""))
         _check_out(out, microphones)
-        train = partial(train_from, source, microphones)
+        train = partial(train_from, source, microphones, device=plan.device if plan else None)
     else:
         raise RtdoaError("Which array made the recordings?", "Give --array a preset or an array file.")
     with progress_bar() as progress:
@@ -96,6 +97,9 @@ def calibrate(
     if unusable:
         say(f"Left out, for want of a clear onset: {', '.join(path.name for path in unusable)}")
     _conclude(calibration, out, plot)
+    if sofa:
+        export_sofa(calibration, sofa)
+        results().print(f"As SOFA: {sofa}", soft_wrap=True)
 
 
 def _check_out(out: Path | None, array: MicArray) -> None:
@@ -108,9 +112,29 @@ def _plot_beside(calibration: Path) -> Path:
     return calibration.with_name(f"{calibration.stem}-errors.png")
 
 
-def _walk(guided: procedure.Procedure, feed: Feed) -> None:
-    def show(prompt: procedure.Prompt) -> None:
-        say(f"[{prompt.done + 1}/{prompt.total}] Turn to {prompt.azimuth_deg:g}°  {prompt.fault}".strip())
+def _input(
+    device: str | None, array: str | None, channels: int | None, rate: int | None, choices: o.Choices
+) -> tuple[MicArray, Feed]:
+    chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
+    return choices.mounted(chosen.array_file.array()), Capture(chosen)
+
+
+def _walk(
+    run: Run, feed: Feed, scene: DemoScene | None, output: str | None, turntable: str | None, redo_deg: list[float]
+) -> None:
+    silent = scene or (output or "").lower() == "none"
+    speaker = None if silent else Speaker(signal.PLAYBACK_RATE_HZ, output and find_device(output, "output").name)
+    turn = procedure.simulated_hand(scene, run.plan) if scene else procedure.turntable(turntable) if turntable else None
+    guided, said = procedure.Procedure(run, feed, speaker, turn), [""]
+    for azimuth_deg in redo_deg:
+        guided.redo(azimuth_deg)
+    say(procedure.SIMULATED if scene else procedure.instructions(run.plan))
+    say(f"Takes are kept in {run.folder}. Ctrl-C pauses: the same command goes on, and --finish uses what there is.")
+
+    def show(prompt: Prompt) -> None:
+        if (line := f"Turn to {prompt.azimuth_deg:g}°  {prompt.fault or prompt.progress}") != said[-1]:
+            said.append(line)
+            say(line)
 
     with feed:
         guided.walk(show)

@@ -7,9 +7,10 @@ from types import ModuleType
 from rtdoa.errors import RtdoaError
 
 
-def gui() -> ModuleType:
+def gui(*, needs_display: bool = True) -> ModuleType:
     """The module `rtdoa.gui.app`. Qt aborts the process when it has no display, so look first."""
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+    displays = map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+    if needs_display and sys.platform == "linux" and not any(displays):
         raise RtdoaError(
             "There is no display to open the window on.", "Without one, add --json to `demo`, `live` or `replay`."
         )

@@ -28,6 +28,9 @@ from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
 RecordOption = Annotated[
     Path | None, typer.Option("--record", metavar="DIR", help="Record a session in this new folder.")
 ]
+CameraOption = Annotated[
+    str | None, typer.Option(metavar="NUMBER", help="Turn this camera on, to show and record. They count from 0.")
+]
 
 
 @o.grouped
@@ -36,6 +39,7 @@ def demo(
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
     record: RecordOption = None,
+    camera: Annotated[bool, typer.Option("--camera", help="Turn on the demo's own, rendered camera.")] = False,
     printing: o.Printing,
     choices: o.Choices,
     turning: Turning,
@@ -44,7 +48,10 @@ def demo(
     setup = choices.setup(load_array(array) if array else ARRAY, DEVICE_NAME)
     scene = DemoScene(setup.array)
     with turning.headings() as heading:
-        _run(LiveEngine(demo_feed(scene), setup, duration, heading), record, printing, sending, scene)
+        engine = LiveEngine(demo_feed(scene), setup, duration, heading)
+        if camera:
+            engine.use_camera(scene)
+        _run(engine, record, printing, sending, scene)
 
 
 @o.grouped
@@ -54,6 +61,7 @@ def live(
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
     record: RecordOption = None,
+    camera: CameraOption = None,
     printing: o.Printing,
     choices: o.Choices,
     turning: Turning,
@@ -61,7 +69,7 @@ def live(
     channels: o.ChannelsOption = None,
     sending: Sending,
 ) -> None:
-    with _engine(device, array, channels, rate, choices, duration, turning) as engine:
+    with _engine(device, array, channels, rate, choices, duration, turning, camera) as engine:
         _run(engine, record, printing, sending)
 
 
@@ -72,12 +80,13 @@ def record(
     device: o.DeviceOption = None,
     array: o.ArrayOption = None,
     duration: o.DurationOption = None,
+    camera: CameraOption = None,
     choices: o.Choices,
     turning: Turning,
     rate: o.RateOption = None,
     channels: o.ChannelsOption = None,
 ) -> None:
-    with _engine(device, array, channels, rate, choices, duration, turning) as engine:
+    with _engine(device, array, channels, rate, choices, duration, turning, camera) as engine:
         _headless(engine, folder, None)
 
 
@@ -126,11 +135,15 @@ def _engine(
     choices: o.Choices,
     duration: float | None,
     turning: Turning,
+    camera: str | None = None,
 ) -> Iterator[LiveEngine]:
     chosen = choose_input(device, describe_array(array) if array else None, channels, rate)
     setup = choices.setup(chosen.array_file, chosen.device.name)
     with turning.headings() as heading:
-        yield LiveEngine(Capture(chosen), setup, duration, heading)
+        engine = LiveEngine(Capture(chosen), setup, duration, heading)
+        if camera is not None:
+            engine.use_camera(camera)
+        yield engine
 
 
 def _run(

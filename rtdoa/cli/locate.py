@@ -28,7 +28,9 @@ def locate(
     *,
     array: o.ArrayOption = None,
     printing: o.Printing,
-    plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Also draw bearing against time.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Also draw bearing against time, and the map.")
+    ] = None,
     stack: o.StackOption = False,
     choices: o.Choices,
     stream: o.Stream,
@@ -89,7 +91,7 @@ def _show(
             else:
                 summary.write(reports)
             if picture:
-                picture.write(reports, name)
+                picture.write(reports, name, recording.setup_at(0).array)
     finally:  # a damaged file still shows what came before the damage
         if writer:
             writer.finish()

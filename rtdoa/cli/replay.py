@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,12 +17,14 @@ from rtdoa.cli.display import gui
 from rtdoa.cli.recordings import RecordingOpener, followed
 from rtdoa.cli.sending import Sending
 from rtdoa.cli.terminal import progress_bar, results, say
+from rtdoa.engine.history import History
 from rtdoa.engine.replay import Player
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.report import Report
 from rtdoa.sessions.export import INDEX, export_direction, export_sources
 from rtdoa.sessions.recording import Recording
+from rtdoa.video.frames import VideoTrack
 
 PathArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A session, or an audio file with --array.")]
 
@@ -34,17 +37,26 @@ def replay(
     reanalyse: Annotated[
         bool, typer.Option("--reanalyse", "--reanalyze", help="Analyse the audio again; any setting below implies it.")
     ] = False,
+    video: Annotated[Path | None, typer.Option(metavar="FILE", help="A video to show. [default: its own]")] = None,
+    export: Annotated[Path | None, typer.Option(metavar="MP4", help="Write the video, or the map, with sound.")] = None,
+    level: Annotated[bool, typer.Option("--level", help="Export the level in dB, not the probability.")] = False,
     array: o.ArrayOption = None,
     choices: o.Choices,
     heading: HeadingOption = None,
     stream: o.Stream,
     sending: Sending,
 ) -> None:
-    app = None if printing or sending.headless else gui()
+    app = None if printing or sending.headless or export else gui()
     recording, anew = _open(path, array, choices, stream, heading)
+    if export:
+        _export(recording, reanalyse or anew, VideoTrack(video) if video else recording.video(), export, level=level)
+        return
     with sending.outlets() as outlets:
         if app:
-            app.show(Player(recording, reanalyse=reanalyse or anew), outlets=outlets)
+            with closing(Player(recording, reanalyse=reanalyse or anew)) as player:
+                if video:
+                    player.use_video(video)
+                app.show(player, outlets=outlets)
             return
         if not (printing or outlets):
             raise RtdoaError(
@@ -78,6 +90,18 @@ def separate(
         elif written := export_sources(recording, reports, out, shown):
             say(f"Each turn has a clip, listed in {out / INDEX}.")
     results().print("\n".join(map(str, written)) or "No source sounded for long enough to be written.", soft_wrap=True)
+
+
+def _export(recording: Recording, anew: bool, video: VideoTrack | None, path: Path, *, level: bool) -> None:
+    gui(needs_display=False).start_offscreen()
+    from rtdoa.gui.video_export import export_video
+
+    history = History()
+    for reports in _batches(recording, anew, printed=False):
+        history.add(reports)
+    with progress_bar() as progress:
+        export_video(recording, history, video, path, partial(progress, "Writing the video"), level=level)
+    results().print(str(path), soft_wrap=True)
 
 
 def _open(

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from rtdoa.engine.history import History
 from rtdoa.engine.listener import Listener
 from rtdoa.engine.meter import Meter
+from rtdoa.imaging.camera_pose import CameraPose
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.settings import Setup
+from rtdoa.video.frames import Video
 
 
 class Engine(ABC):
@@ -15,6 +17,8 @@ class Engine(ABC):
         self.name, self.rate_hz, self.channels, self.history = name, rate_hz, channels, history
         self.meter, self.listener = Meter(rate_hz, channels), Listener(rate_hz)
         self.outlets: Sequence[Outlet] = ()  # each is given the reports as they become the present
+        self.video: Video | None = None
+        self.camera_pose: CameraPose | None = None
         self._failure: str | None = None
 
     @property
@@ -25,6 +29,11 @@ class Engine(ABC):
     @property
     @abstractmethod
     def now_s(self) -> float: ...
+
+    @property
+    def pictured_s(self) -> float:
+        """The moment to show in a video: one whose report there is already."""
+        return self.now_s
 
     @property
     @abstractmethod
@@ -46,6 +55,12 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Ends the threads. This one may wait, for a disk or a driver."""
+
+    def set_video(self, video: Video | None, pose: CameraPose | None = None) -> None:
+        """It may wait a moment for the one before to close."""
+        before, self.video, self.camera_pose = self.video, video, pose
+        if before:
+            before.close()
 
     def _fail(self, message: str) -> None:
         self._failure = self._failure or message

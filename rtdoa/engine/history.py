@@ -35,9 +35,10 @@ class History:
         return self.stored[-1].time if self.stored else 0.0
 
     def between(self, after_s: float, until_s: float) -> list[Report]:
+        """Without their maps."""
         stored = self.stored
         found = stored[bisect_right(stored, after_s, key=_TIME) : bisect_right(stored, until_s, key=_TIME)]
-        return [self.talkers.apply(line.report()) for line in found]
+        return [self.talkers.apply(line.report(with_map=False)) for line in found]
 
     def at(self, time_s: float) -> Report:
         """The newest report by `time_s`, or an empty one inside a gap."""
@@ -56,7 +57,7 @@ class History:
         with self._finding:
             stored = self.stored
             if new := stored[bisect_right(stored, self._found_until_s, key=_TIME) :]:
-                self._turns.extend(self._finder.push(line.report() for line in new))
+                self._turns.extend(self._finder.push(line.report(with_map=False) for line in new))
                 self._found_until_s = new[-1].time
             turns = [*self._turns, *self._finder.unfinished()]
         return in_order(TalkerFilter().push(self.talkers.apply_to_turns(turns)))

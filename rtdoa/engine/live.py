@@ -11,17 +11,22 @@ import numpy as np
 from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S, Feed, as_float
 from rtdoa.audio.ring import Reader
+from rtdoa.dsp.frames import STEP_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
 from rtdoa.headings import LiveHeading
 from rtdoa.health.findings import Finding, dropped
+from rtdoa.imaging.camera_pose import CameraPose, kept_pose_path
 from rtdoa.localizer import Heading, Localizer
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.report import Report
+from rtdoa.report import REPORT_LAG_S, Report
 from rtdoa.settings import Setup
+from rtdoa.simulate.demo import DemoScene
 from rtdoa.threads import watched_thread
+from rtdoa.video.camera import LiveVideo, camera_pictures, demo_pictures
+from rtdoa.video.frames import Frame
 
 MOST_BEHIND_S = 1.0
 KEPT_REPORTS = 4000
@@ -60,6 +65,10 @@ class LiveEngine(Engine):
         return self._now_s
 
     @property
+    def pictured_s(self) -> float:
+        return self.feed.clock_s() - REPORT_LAG_S - STEP_S / 2
+
+    @property
     def setup(self) -> Setup:
         return self._wanted
 
@@ -76,7 +85,8 @@ class LiveEngine(Engine):
     @property
     def problem(self) -> str | None:
         found = str(self._localizer.health) or " ".join(map(str, self.findings))
-        return self.failure or self.feed.problem or self._refusal or found or None
+        of_video = (self.video and self.video.problem) or (self.recorder and self.recorder.video.problem)
+        return self.failure or self.feed.problem or self._refusal or found or of_video or None
 
     @property
     def stalled(self) -> bool:
@@ -97,6 +107,14 @@ class LiveEngine(Engine):
         self.recorder = Recorder(self.feed, folder, self._localizer.setup, self._end)
         if self._reports_ended:
             self.recorder.ending = REPORTS_ENDED
+
+    def use_camera(self, camera: str | DemoScene) -> None:
+        """A camera's number or name, or the demo's own."""
+        if isinstance(camera, str):
+            pictures, pose = camera_pictures(camera), CameraPose.load(kept_pose_path(self.setup.array))
+        else:
+            pictures, pose = demo_pictures(camera, self.feed.clock_s), camera.camera_pose
+        self.set_video(LiveVideo(pictures, self.feed.clock_s, self._record_frame), pose)
 
     def stop_recording(self) -> Recorder | None:
         recorder, self.recorder = self.recorder, None
@@ -147,6 +165,7 @@ class LiveEngine(Engine):
         finally:  # even on a second Ctrl-C
             if self.recorder:
                 self.recorder.stop()
+        self.set_video(None)
         join_or_abandon(self._player)
 
     def _in_stream_time(self, heading: Heading | LiveHeading | None) -> Heading | None:
@@ -188,6 +207,10 @@ class LiveEngine(Engine):
     def _record(self, reports: list[Report]) -> None:
         if recorder := self.recorder:
             recorder.add_reports(reports)
+
+    def _record_frame(self, frame: Frame) -> None:
+        if recorder := self.recorder:
+            recorder.add_frame(frame, self.camera_pose)
 
     def _reconfigure(self) -> None:
         if (wanted := self._wanted) is self._localizer.setup:

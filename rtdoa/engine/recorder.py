@@ -8,11 +8,14 @@ import numpy as np
 
 from rtdoa.audio.feed import Feed
 from rtdoa.audio.ring import Reader
+from rtdoa.engine.video_recorder import VideoRecorder
+from rtdoa.imaging.camera_pose import CameraPose
 from rtdoa.report import Report
 from rtdoa.sessions.format import Change, Event, Marker, StoredReport
 from rtdoa.sessions.writer import SessionWriter
 from rtdoa.settings import Setup
 from rtdoa.threads import watched_thread
+from rtdoa.video.frames import Frame
 
 WRITE_EVERY_S = 0.1
 FAILED = "the recorder failed"
@@ -27,7 +30,7 @@ class Recorder:
         self.problem: str | None = None
         self.ending = ""  # for the session to keep, if all did not go well
         self._writer = SessionWriter(folder, feed.name, feed.rate_hz, feed.channels, setup)
-        self._reader = Reader(feed.ring, end)
+        self._reader, self.video = Reader(feed.ring, end), VideoRecorder(folder)
         self._start, self._collected_bytes, self._written_bytes = self._reader.position, 0, 0
         self._blocks: SimpleQueue[tuple[int, np.ndarray] | None] = SimpleQueue()
         self._lines: SimpleQueue[Event | StoredReport] = SimpleQueue()
@@ -53,6 +56,10 @@ class Recorder:
             if report.time > start_s and not self.problem:
                 self._lines.put(StoredReport.of(report, start_s))
 
+    def add_frame(self, frame: Frame, pose: CameraPose | None) -> None:
+        if (time_s := frame.time_s - self._start / self._feed.rate_hz) >= 0 and not self.finished:
+            self.video.add(frame._replace(time_s=time_s), pose)
+
     def add_change(self, sample: int, setup: Setup) -> None:
         self._lines.put(Change(max(0, sample - self._start), setup))
 
@@ -64,6 +71,7 @@ class Recorder:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
+        self.video.stop()
 
     def _collect(self) -> None:
         ending = False

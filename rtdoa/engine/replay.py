@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -13,14 +14,16 @@ from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.history import History
+from rtdoa.engine.meter import KEPT_S
 from rtdoa.errors import RtdoaError
 from rtdoa.health.state import Health
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.renumbering import Renumbering
 from rtdoa.settings import Setup
 from rtdoa.threads import watched_thread
+from rtdoa.video.frames import VideoTrack
 
-READ_BLOCKS = 16
+READ_S = 0.25
 
 
 class Player(Engine):
@@ -31,6 +34,7 @@ class Player(Engine):
         self.history.talkers = recording.talkers
         self.playing, self.looping, self.speed = False, False, 1.0
         self.analysing = False
+        self.video_track: VideoTrack | None = None
         self._position, self._closed, self._problem = 0, False, ""
         self._changed = threading.Condition()
         self._chunk: tuple[int, np.ndarray] = (0, np.zeros((0, self.channels), np.float32))
@@ -80,6 +84,16 @@ class Player(Engine):
             self._changed.notify()
         for thread in self._threads:
             join_or_abandon(thread)
+        self.set_video(None)
+
+    def use_video(self, path: Path | None = None) -> None:
+        """That file's or, without one, the recording's own, if it has any."""
+        if video := VideoTrack(path) if path else self.recording.video():
+            from rtdoa.video.files import PlayedVideo  # late, as most recordings have no use for FFmpeg
+
+            pose = self.recording.camera_pose()
+            self.set_video(PlayedVideo(*video), pose)
+            self.video_track = video
 
     def _analyse_anew(self, recording: Recording) -> None:
         """Sources keep the ids that a session stored or, in a plain file, those that names were given to."""
@@ -135,7 +149,7 @@ class Player(Engine):
                     outlet.put(self.history.between(start / self.rate_hz, (start + block) / self.rate_hz))
                 due_s = max(due_s, time.monotonic() - 0.1) + BLOCK_S / self.speed
             elif start != shown:  # sought while paused
-                self.meter.push(self._read(start - 2 * block, 2 * block))
+                self.meter.push(self._read(start - (back := round(KEPT_S * self.rate_hz)), back))
                 shown = start
             if self.playing and not self.listener.muted:  # the sound card sets the pace
                 report = self.history.at(self.now_s)
@@ -150,7 +164,10 @@ class Player(Engine):
         first, audio = self._chunk
         if not first <= start <= first + len(audio) - count:
             try:
-                first, audio = self._chunk = start, self.recording.read(start, start + READ_BLOCKS * count)
+                first, audio = self._chunk = (
+                    start,
+                    self.recording.read(start, start + max(count, round(READ_S * self.rate_hz))),
+                )
             except RtdoaError as error:
                 self._problem, self.playing = str(error), False
                 return np.zeros((count, self.channels), np.float32)

@@ -27,6 +27,11 @@ def _starting(kind: QtMsgType, _context: object, _text: str) -> None:
         os._exit(1)
 
 
+def start_offscreen() -> None:
+    """For painting with no window and no display."""
+    QApplication(["rtdoa", "-platform", "offscreen"])
+
+
 def show(
     engine: Engine | None = None,
     *,

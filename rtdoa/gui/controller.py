@@ -24,6 +24,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.launcher import EngineLauncher
 from rtdoa.gui.preferences import Preferences
+from rtdoa.imaging.camera_pose import CameraPose, kept_pose_path
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.sectors import Sector
 from rtdoa.sessions import format
@@ -40,6 +41,7 @@ class EngineController(QObject):
     changed = Signal()  # the engine, its set-up, or the list of devices
     told = Signal(str)
     array_needed = Signal(Path)
+    video_opened = Signal()
 
     def __init__(self, preferences: Preferences, outlets: Sequence[Outlet] = ()) -> None:
         super().__init__()
@@ -105,7 +107,7 @@ class EngineController(QObject):
             path
             if path.is_dir()
             else path.parent
-            if path.name in (*format.FILES, format.NOTES) and is_session(path.parent)
+            if path.name in (*format.FILES, format.NOTES, format.VIDEO, format.CAMERA) and is_session(path.parent)
             else None
         )
         array = array or (str(path.with_suffix(".toml")) if path.with_suffix(".toml").is_file() else None)
@@ -198,6 +200,27 @@ class EngineController(QObject):
 
         self.jobs.run(chosen, lambda calibration: self.configure(calibration=calibration))
 
+    def use_camera(self, name: str | None) -> None:
+        """None turns it off. The demo has a camera of its own."""
+        if name and not self.scene:
+            self.preferences.camera = name
+        if name and (live := self.live):
+            self.jobs.run(partial(live.use_camera, self.scene or name), self._video_opened)
+        elif self.engine:
+            self.jobs.run(partial(self.engine.set_video, None), lambda _: self.changed.emit())
+
+    def use_video(self, path: Path | None) -> None:
+        """None stands for the recording's own."""
+        if player := self.player:
+            self.jobs.run(partial(player.use_video, path), self._video_opened)
+
+    def keep_camera_pose(self, pose: CameraPose) -> None:
+        if engine := self.engine:
+            engine.camera_pose = pose
+            path = self.player.recording.camera_pose_path if self.player else kept_pose_path(engine.setup.array)
+            if not self.scene:
+                self.jobs.run(partial(pose.save, path))
+
     def record(self, on: bool) -> None:
         if (live := self.live) is None:
             return
@@ -210,6 +233,11 @@ class EngineController(QObject):
     def close(self) -> None:
         self.jobs.run(self._close)
         self.jobs.finish(wait_s=6)
+
+    def _video_opened(self, _: object = None) -> None:
+        if self.engine and self.engine.video:
+            self.video_opened.emit()
+        self.changed.emit()
 
     def _keep(self, write: Callable[[Path], None]) -> None:
         for folder in self._sessions:
@@ -253,8 +281,10 @@ class EngineController(QObject):
         if self.player:
             self._sessions = [self.player.recording.path] if self.player.recording.header else []
             self.player.play(True)
+            if self.player.video is None:
+                self.use_video(None)
         self.told.emit(message)
-        self.changed.emit()
+        self._video_opened()
 
     def _close(self) -> None:
         if self._open:

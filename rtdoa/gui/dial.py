@@ -1,6 +1,7 @@
 """A compass dial with the array at its centre: a full circle, or a line's half."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -25,7 +26,7 @@ class Dial(QWidget):
         self.array: MicArray | None = None
         self.centre, self.radius = QPointF(), 1.0
         self._face: QPixmap | None = None
-        self.setMinimumSize(280, 220)
+        self.setMinimumSize(200, 160)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
     def set_look(self, theme: Theme, array: MicArray | None) -> None:
@@ -117,17 +118,20 @@ class TargetDial(Dial):
     def __init__(self, theme: Theme, what: str) -> None:
         super().__init__(theme)
         self._what = what
+        self.setAccessibleName(f"Where {what} should be")
         self.target_deg: float | None = None
-        self.done_deg: list[float] = []
+        self.done_deg: Sequence[float] = ()
+        self.passed_deg: Sequence[float] = ()
 
     def paint_over(self, painter: QPainter) -> None:
-        painter.setPen(QPen(QColor(SOURCE_COLOURS[2]), 3))
-        for azimuth in self.done_deg:
-            painter.drawLine(self.point(azimuth, 0.92), self.point(azimuth, 1))
+        for azimuths_deg, width_px, inner in ((self.passed_deg, 1.5, 0.95), (self.done_deg, 3, 0.88)):
+            painter.setPen(QPen(QColor(SOURCE_COLOURS[2]), width_px))
+            for azimuth in azimuths_deg:
+                painter.drawLine(self.point(azimuth, inner), self.point(azimuth, 1))
         if self.target_deg is not None:
             painter.setPen(QPen(QColor(SOURCE_COLOURS[0]), 3))
             painter.setBrush(QColor(SOURCE_COLOURS[0]))
             painter.drawLine(self.point(self.target_deg, HUB), self.point(self.target_deg, 1))
             painter.drawEllipse(self.point(self.target_deg, 1), 7, 7)
             painter.setPen(QColor(self.theme.text))
-            self.label(painter, self.point(self.target_deg + 14, 0.66), self._what)
+            self.label(painter, self.point(self.target_deg + 24, 0.62), self._what)

@@ -9,31 +9,19 @@ from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QDialogButtonBox,
-    QDoubleSpinBox,
     QFormLayout,
-    QLabel,
     QLineEdit,
     QWidget,
 )
 
 from rtdoa.arrays.geometry import MOUNTINGS, Pose
+from rtdoa.features.bands import HIGHEST_HZ
 from rtdoa.gui.controller import EngineController
 from rtdoa.gui.pickers import BROWSE, array_choices, browse_array
+from rtdoa.gui.widgets import NumberBox, add_row, plain_label
 from rtdoa.sessions.talkers import LONGEST_NAME
 
 MOUNTING_NAMES = ["Flat, face up", "On the ceiling, face down", "Upright, its front facing 90°"]
-
-
-def plain_label(text: str = "") -> QLabel:
-    """Shows any text as it is: device names and paths may look like markup."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    return label
-
-
-def number(low: float, high: float, value: float, suffix: str, decimals: int = 0) -> QDoubleSpinBox:
-    return QDoubleSpinBox(decimals=decimals, minimum=low, maximum=high, value=value, suffix=suffix)
 
 
 def ask(
@@ -51,7 +39,7 @@ def ask(
     form = QFormLayout(dialog)
     form.addRow(plain_label(text))
     for label, widget in rows.items():
-        form.addRow(label, widget)
+        add_row(form, label, widget)
     form.addRow(buttons)
     dialog.open()
     return dialog
@@ -61,7 +49,7 @@ def ask_mounting(parent: QWidget, controller: EngineController) -> None:
     if controller.engine is None:
         return
     setup = controller.engine.setup
-    mounting, angles = QComboBox(), [number(-360, 360, angle_deg, "°", 1) for angle_deg in setup.array.pose[1:]]
+    mounting, angles = QComboBox(), [NumberBox(-360, 360, angle_deg, "°", 1) for angle_deg in setup.array.pose[1:]]
     mounting.addItems(MOUNTING_NAMES)
     mounting.setCurrentIndex(list(MOUNTINGS).index(setup.array.mounting))
     text = "To move zero, speak from where it should be, and subtract the azimuth shown from the turn."
@@ -77,7 +65,7 @@ def ask_band(parent: QWidget, controller: EngineController) -> None:
     band_hz = controller.engine.setup.band_hz if controller.engine else controller.preferences.band_hz
     limited = QCheckBox("Use only this band")
     limited.setChecked(band_hz is not None)
-    low, high = (number(0, 20_000, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
+    low, high = (NumberBox(0, HIGHEST_HZ, edge_hz, " Hz") for edge_hz in band_hz or (300, 4000))
     for edge in (low, high):
         edge.valueChanged.connect(lambda _: limited.setChecked(True))
     ask(

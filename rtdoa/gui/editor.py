@@ -26,9 +26,9 @@ from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_MICROPHONES, SOUND_SPEEDS
 from rtdoa.arrays.spreadsheet import number_in
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.controller import EngineController
-from rtdoa.gui.dialogs import number, plain_label
 from rtdoa.gui.plots import Plot
 from rtdoa.gui.theme import Theme
+from rtdoa.gui.widgets import NumberBox, add_row, plain_label, resize_within_screen
 
 SHAPES = LINE, RING, GRID, FREE = "Line", "Ring", "Grid", "Free"
 BODIES = {"In open air": None, "On a rigid sphere": "sphere"}
@@ -38,7 +38,10 @@ COLUMNS = ("Channel", "x (mm)", "y (mm)", "z (mm)")
 class Drawing(Plot):
     def __init__(self, theme: Theme) -> None:
         super().__init__(
-            "The array in its own frame, seen from +z. Numbers are channels.", left=COLUMNS[2], bottom=COLUMNS[1]
+            "Drawing of the array",
+            "The array in its own frame, seen from +z. Numbers are channels.",
+            left=COLUMNS[2],
+            bottom=COLUMNS[1],
         )
         self._theme = theme
         self.set_theme(theme)
@@ -78,16 +81,16 @@ class ArrayEditor(QDialog):
         self._start = drawn or MicArray.from_positions(layouts.ring(4, 0.032))
         self.array: MicArray | None = None
         self.setWindowTitle("Array editor")
-        self.resize(820, 560)
+        resize_within_screen(self, 820, 560)
         self.name, self.shape = QLineEdit(as_own(self._start).name), QComboBox()
         self.shape.addItems(SHAPES)
         self.shape.setCurrentText(FREE if drawn else RING)
         self.count = QSpinBox(minimum=MIN_MICROPHONES, maximum=MAX_MICROPHONES, value=len(self._start))
         self.columns, self.rows = (QSpinBox(minimum=2, maximum=MAX_MICROPHONES // 2, value=2) for _ in range(2))
-        self.spacing, self.diameter = number(1, 10_000, 40, " mm", 1), number(2, 10_000, 64, " mm", 1)
+        self.spacing, self.diameter = NumberBox(1, 10_000, 40, " mm", 1), NumberBox(2, 10_000, 64, " mm", 1)
         self.clockwise, self.centre = QCheckBox("Channels run clockwise"), QCheckBox("The first is in the centre")
         self.first_channel = QSpinBox(maximum=63, value=min(self._start.channels))
-        self.body, self.sound_speed = QComboBox(), number(*SOUND_SPEEDS_M_S, self._start.sound_speed_m_s, " m/s", 1)
+        self.body, self.sound_speed = QComboBox(), NumberBox(*SOUND_SPEEDS_M_S, self._start.sound_speed_m_s, " m/s", 1)
         self.body.addItems(list(BODIES))
         self.body.setCurrentIndex(list(BODIES.values()).index(self._start.body))
         self._fields: dict[QWidget, tuple[str, tuple[str, ...]]] = {
@@ -128,9 +131,11 @@ class ArrayEditor(QDialog):
     def _lay_out(self) -> None:
         self._form, whole = QFormLayout(), QGridLayout(self)
         for widget, (label, _) in self._fields.items():
-            self._form.addRow(label, widget)
+            add_row(self._form, label, widget)
         self.table.setHorizontalHeaderLabels(COLUMNS)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.setAccessibleName("Positions")
+        self.table.setTabKeyNavigation(False)
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(22)
         self.verdict.setMinimumHeight(56)

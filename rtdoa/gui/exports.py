@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +16,7 @@ from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.outputs.turn_lines import RttmWriter, TurnCsvWriter
 from rtdoa.sessions.export import export_sources, export_stretch
 
-NEEDS_RECORDING = "Audio is exported from a recording. Press Record, stop it, and choose File > Replay last recording."
+NEEDS_RECORDING = "That is exported from a recording. Press Record, stop it, and choose File > Replay last recording."
 
 
 class Exports:
@@ -78,20 +79,33 @@ class Exports:
         ):
             return
         recording, reports = player.recording, player.history.reports()
-
-        def progress(done: int, total: int) -> None:
-            if self._closing.is_set():
-                raise RtdoaError("The export was stopped.")
-            self._jobs.post(self._controller.told.emit, f"Separating: {done / max(total, 1):.0%}")
-
         self._jobs.run(
-            lambda: export_sources(recording, reports, Path(folder), progress),
+            lambda: export_sources(recording, reports, Path(folder), partial(self._progress, "Separating")),
             lambda paths: self._controller.told.emit(f"Wrote {len(paths)} sources to {folder}."),
         )
+
+    def video(self, *, level: bool) -> None:
+        if (player := self._controller.player) is None:
+            self._controller.told.emit(NEEDS_RECORDING)
+            return
+        recording, history, track = player.recording, player.history, player.video_track if player.video else None
+
+        def write(path: Path) -> None:
+            from rtdoa.gui.video_export import export_video  # late, as it loads FFmpeg
+
+            export_video(recording, history, track, path, partial(self._progress, "Writing the video"), level=level)
+
+        if self._analysed():
+            self._save("bearings.mp4", write)
 
     def close(self) -> None:
         self._closing.set()
         self._jobs.finish(wait_s=5)
+
+    def _progress(self, what: str, done: int, total: int) -> None:
+        if self._closing.is_set():
+            raise RtdoaError("The export was stopped.")
+        self._jobs.post(self._controller.told.emit, f"{what}: {done / max(total, 1):.0%}")
 
     def _analysed(self) -> bool:
         if waiting := bool(self._controller.player and self._controller.player.analysing):

@@ -17,7 +17,8 @@ class LevelMeters(QWidget):
         self.theme = theme
         self.levels: Levels | None = None
         self._channels: tuple[int, ...] = ()
-        self.setMinimumSize(200, 100)
+        self.setMinimumSize(150, 60)
+        self.setAccessibleName("Levels")
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setToolTip(
             "Each microphone's level in dB below full scale, by channel.\n"

@@ -8,9 +8,9 @@ from rtdoa.calibrate.orient_guide import Guide
 from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.controller import EngineController
 from rtdoa.gui.dial import TargetDial
-from rtdoa.gui.dialogs import plain_label
 from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.theme import Theme
+from rtdoa.gui.widgets import plain_label, resize_within_screen
 
 INTRODUCTION = (
     "Speak from the front, and then from the left. That sets the zero direction, which way round bearings run, and "
@@ -24,7 +24,7 @@ class Orienting(QDialog):
         self._controller, self._engine, self._scene, self._jobs = controller, engine, controller.scene, Jobs()
         self._guide = Guide(engine.feed, engine.setup.array, self._ask)
         self.setWindowTitle("Orient")
-        self.resize(560, 560)
+        resize_within_screen(self, 560, 560)
         self.heading, self.message = plain_label(f"Orient {engine.setup.array.name}"), plain_label(INTRODUCTION)
         self.heading.setStyleSheet("font-size: 20pt")  # it is read from across the room
         self.message.setMinimumHeight(54)

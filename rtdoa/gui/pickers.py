@@ -4,18 +4,30 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QHBoxLayout, QLabel, QSlider, QWidget
+from PySide6.QtGui import QAction, QResizeEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QSlider,
+    QToolButton,
+    QWidget,
+)
 
 from rtdoa.arrays.catalogue import own_paths, presets
 from rtdoa.arrays.files import FOREIGN
 from rtdoa.gui.controller import EngineController
 from rtdoa.simulate.demo import DEVICE_NAME
 
-MODE_TIPS = {
-    "multi": "Any sound, several sources: the neural network.",
-    "tone": "One pure tone, with the most exact bearing: curve fit, PPMCC and SVR.",
-    "srp": "The classical steered response power, for reference.",
-    "music": "The classical MUSIC, for reference.",
+MODES = {  # each one's name in plain words, and its tool tip
+    "multi": ("Any sound", "Several sources at once: the neural network. On the command line it is multi."),
+    "tone": ("One pure tone", "The most exact bearing of a tone: curve fit, PPMCC and SVR. It is tone."),
+    "srp": ("Classic: beam scan", "The steered response power, for reference. It is srp."),
+    "music": ("Classic: subspace", "The MUSIC algorithm, for reference. It is music."),
 }
 BROWSE, RESCAN = "<browse>", "<rescan>"
 
@@ -37,14 +49,21 @@ def browse_array(parent: QWidget, controller: EngineController) -> str:
 
 
 class Pickers(QWidget):
-    def __init__(self, controller: EngineController) -> None:
+    def __init__(self, controller: EngineController, *actions: QAction) -> None:
         super().__init__()
-        self._controller, self._row = controller, QHBoxLayout(self)
-        self._row.setContentsMargins(0, 0, 0, 0)
+        self._controller, self._rows = controller, QBoxLayout(QBoxLayout.Direction.LeftToRight, self)
+        self._rows.setContentsMargins(0, 0, 0, 0)
+        self._rows.setSizeConstraint(QBoxLayout.SizeConstraint.SetNoConstraint)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # it wraps, rather than hold the width
+        self._rows.addLayout(first := QHBoxLayout(), 1)
+        self._rows.addLayout(second := QHBoxLayout())
+        self._row = first
         self.input = self._picker("Input", "The device to listen with.", self._input_chosen, 9)
         self.array = self._picker(
             "Array", "Where the microphones are: a preset, or your own file.", self._array_chosen, 9
         )
+        self.calibration = self._picker("", "Which measured response to steer with.", self._calibration_chosen, 0)
+        self._row = second
         self.mode = self._picker(
             "Mode", "How bearings are made.", lambda mode: controller.configure(mode=mode, only=None), 0
         )
@@ -52,8 +71,8 @@ class Pickers(QWidget):
         self.voices.setToolTip("Leaves out fans, machines and every other sound that is not speech.")
         self.voices.clicked.connect(lambda on: controller.configure(only="speech" if on else None))
         self._row.addWidget(self.voices)
-        self.calibration = self._picker("", "Which measured response to steer with.", self._calibration_chosen, 0)
         self.sensitivity = QSlider(Qt.Orientation.Horizontal)
+        self.sensitivity.setAccessibleName("Sensitivity")
         self.sensitivity.setRange(5, 95)
         self.sensitivity.setSingleStep(5)
         self.sensitivity.setTracking(False)
@@ -62,6 +81,15 @@ class Pickers(QWidget):
         self.sensitivity.valueChanged.connect(lambda percent: controller.configure(sensitivity=percent / 100))
         self._row.addWidget(QLabel("Sensitivity"))
         self._row.addWidget(self.sensitivity)
+        self._row.addStretch()
+        for action in actions:
+            self._row.addWidget(button := QToolButton())
+            button.setMinimumWidth(76)
+            button.setDefaultAction(action)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        is_narrow = self.width() < sum(row.sizeHint().width() for row in self._rows.findChildren(QHBoxLayout))
+        self._rows.setDirection(QBoxLayout.Direction.TopToBottom if is_narrow else QBoxLayout.Direction.LeftToRight)
 
     def refresh(self) -> None:
         controller, engine = self._controller, self._controller.engine
@@ -71,10 +99,11 @@ class Pickers(QWidget):
         }
         _fill(self.input, inputs, engine.name if engine else controller.input or "Choose…")
         _fill(self.array, array_choices(controller), setup.array.name if setup else "Choose…")
-        _fill(self.mode, {mode: mode for mode in MODE_TIPS}, setup.mode if setup else controller.preferences.mode)
-        for index, tip in enumerate(MODE_TIPS.values()):
+        mode = setup.mode if setup else controller.preferences.mode
+        _fill(self.mode, {name: key for key, (name, _) in MODES.items()}, MODES[mode][0])
+        for index, (_, tip) in enumerate(MODES.values()):
             self.mode.setItemData(index, tip, Qt.ItemDataRole.ToolTipRole)
-        self.voices.setEnabled(self.mode.currentText() == "multi")
+        self.voices.setEnabled(mode == "multi")
         self.voices.setChecked(bool(setup.only if setup else controller.preferences.only))
         calibrations = {"Uncalibrated": "none", "Calibrated": "auto", "From a file…": BROWSE}
         _fill(self.calibration, calibrations, "Calibrated" if setup and setup.calibration else "Uncalibrated")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.engine.history import History
@@ -15,7 +15,7 @@ from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
 from rtdoa.sessions.talkers import Talkers
 
 ROWS, SHADES = 144, 200  # a bearing picture's rows over 360 degrees; values from SHADES up are sources' colours
-COLUMN_S, SHOWN_S = 0.05, 20
+COLUMN_S, SHOWN_S, AXIS_PX = 0.05, 20, 24
 _ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS).astype(int) % len(
     SPECTRUM_AZIMUTHS_DEG
 )
@@ -24,14 +24,16 @@ _ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS
 class Plot(pg.PlotWidget):
     """A plot that holds still, in the theme's colours."""
 
-    def __init__(self, tip: str, **labels: str) -> None:
+    def __init__(self, name: str, tip: str, **labels: str) -> None:
         super().__init__(enableMenu=False)
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._labels = labels
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.disableAutoRange()
         self.setToolTip(tip)
-        self.setMinimumHeight(80)
+        self.setMinimumHeight(60)
         self.setAcceptDrops(False)  # so that a dropped file reaches the window
         self.getPlotItem().setContentsMargins(4, 10, 20, 2)
         self.getAxis("left").setWidth(50)
@@ -48,6 +50,16 @@ class Plot(pg.PlotWidget):
             if side in self._labels:
                 axis.setLabel(self._labels[side], color=theme.dim)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event and (label := self._labels.get("left")):  # none is better than half of one
+            fits = self.height() > self.fontMetrics().horizontalAdvance(label) + AXIS_PX
+            self.getAxis("left").label.setOpacity(fits)
+
+    def show_seconds(self, shown_s: int) -> None:
+        self.setXRange(-shown_s, 0, padding=0)
+        self.getAxis("bottom").setTicks([[(-ago, f"−{ago} s" if ago else "now") for ago in range(0, shown_s, 5)]])
+
     def span_azimuths(self, side: str, array: MicArray | None, every_deg: int) -> None:
         start_deg, span_deg = array.coverage.span_deg if array else (0, 360)
         span = (0, 360) if start_deg % 360 + span_deg > 360 else (start_deg % 360, start_deg % 360 + span_deg)
@@ -58,6 +70,7 @@ class Plot(pg.PlotWidget):
 class SpectrumPlot(Plot):
     def __init__(self) -> None:
         super().__init__(
+            "Probability by azimuth",
             "The chance that a source lies within 10° of each azimuth.\n"
             "A peak above the dashed threshold is reported, though beside a clear source it needs more.\n"
             "Sensitivity moves the threshold.",
@@ -71,7 +84,7 @@ class SpectrumPlot(Plot):
 
     def set_look(self, theme: Theme, array: MicArray | None, threshold: float) -> None:
         self.set_theme(theme)
-        self.span_azimuths("bottom", array, 30)
+        self.span_azimuths("bottom", array, 45)
         self._curve.setPen(theme.accent)
         self._curve.setBrush(faded(theme.accent, 70))
         self._threshold.setPen(pg.mkPen(theme.dim, style=Qt.PenStyle.DashLine))
@@ -105,8 +118,8 @@ def draw_reports(
 class BearingPicture(Plot):
     """Azimuth upwards, time to the right."""
 
-    def __init__(self, tip: str, **labels: str) -> None:
-        super().__init__(tip, **labels)
+    def __init__(self, name: str, tip: str, **labels: str) -> None:
+        super().__init__(name, tip, **labels)
         self._image = pg.ImageItem(axisOrder="row-major")
         self.addItem(self._image)
 
@@ -123,14 +136,14 @@ class BearingPicture(Plot):
 class Timeline(BearingPicture):
     def __init__(self) -> None:
         super().__init__(
+            "Bearing against time",
             f"The last {SHOWN_S} seconds. Each source is drawn in its colour, over the probability spectrum in grey.",
             left="Azimuth",
         )
         self._picture = np.zeros((ROWS, round(SHOWN_S / COLUMN_S)), np.uint8)
         self._drawn: tuple[History, Talkers] | None = None
         self._until_s = 0.0
-        self.setXRange(-SHOWN_S, 0, padding=0)
-        self.getAxis("bottom").setTicks([[(-ago, f"−{ago} s" if ago else "now") for ago in range(0, SHOWN_S, 5)]])
+        self.show_seconds(SHOWN_S)
 
     def show_history(self, history: History, now_s: float) -> None:
         """Draws only what is new, unless time has jumped or the talkers were edited."""

@@ -8,12 +8,13 @@ from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPen, QPolygonF
 
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.gui.dial import HUB, Dial
+from rtdoa.gui.overlay import TRAIL_S, TRAIL_STEP_S
+from rtdoa.gui.pointer import KeyboardPointer
 from rtdoa.gui.theme import Theme, faded
 from rtdoa.outputs.colours import source_colour
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report, Source
 from rtdoa.sectors import Sector
 
-TRAIL_S, TRAIL_STEP_S = 4.0, 0.19
 PICK_DEG, BEAM_DEG = 10, 12
 STACKED_DEG, STACK_PX, STEEP_DEG = 12, 44, 45
 FIXED_BEARING = -1
@@ -47,7 +48,7 @@ class PolarPlot(Dial):
         self._trail: list[Report] = []
         self._truth_deg: list[float] = []
         self._target: Source | None = None
-        self.setCursor(Qt.CursorShape.CrossCursor)
+        KeyboardPointer(self, "Bearings from above")
         self.setToolTip(
             "Seen from above; the arrow is 0° and the grey dots are the microphones.\n"
             "A marker is a source: its number is its id, its size its confidence. Trails run inwards as they age.\n"

@@ -27,6 +27,9 @@ class Preferences(msgspec.Struct):
     array_files: list[str] = []
     mountings: dict[str, Pose] = {}  # for each array on a device
     ignored: dict[str, tuple[Sector, ...]] = {}  # likewise
+    hidden_panels: list[str] | None = None  # by default, as suits the screen
+    camera: str = "0"  # it is still off until asked for
+    hinted: bool = False
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
 
     @classmethod

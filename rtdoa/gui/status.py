@@ -15,7 +15,8 @@ class Banner(QLabel):
 
     def __init__(self) -> None:
         super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-        self.setToolTip("Click to dismiss.")
+        self.setToolTip("Click it, or press Esc, to dismiss it.")
+        self.setAccessibleName("Notice")
         self._message = ""
         self._theme: Theme | None = None
 
@@ -44,7 +45,7 @@ class StatusLine(QStatusBar):
         )
         for label in (self.source, self.health):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # new text moves nothing
-            self.addWidget(label, 1)
+            self.addWidget(label, 2 if label is self.source else 3)
 
     def draw(self, controller: EngineController) -> None:
         source, health = [], []
@@ -58,11 +59,13 @@ class StatusLine(QStatusBar):
                 aim = (
                     engine.history.talkers.names.get(target.id, f"source {target.id}")
                     if target.id > 0
-                    else f"{target.azimuth:.0f}°"
+                    else f"{target.azimuth:.0f}°" + (f", {target.elevation:z.0f}° up" if target.elevation else "")
                 )
                 source.append(f"aimed at {aim}, muted" if engine.listener.muted else f"listening to {aim}")
         if live := controller.live:
             health = [f"latency {round(100 * live.latency_s) * 10} ms", f"drops {live.drops} ({live.lost_s:.2f} s)"]
+            if live.video:
+                health.insert(0, "camera on")
             if live.recorder:
                 health.insert(0, f"● recording {clock(live.recorder.recorded_s)}")
         elif player := controller.player:

@@ -1,9 +1,10 @@
 """The table of sources."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
+from rtdoa.gui.pointer import CLICKS
 from rtdoa.outputs.colours import source_colour
 from rtdoa.report import Source
 
@@ -13,7 +14,7 @@ COLUMNS = {
     "Elevation": "Degrees above the horizontal. Blank where the array or the mode cannot tell.",
     "Confidence": "The chance that a source lies within 10° of this bearing.",
     "Level": "The source's own level at the array, in dBFS.",
-    "Speech": "The chance that it is a voice. Only the multi mode can tell.",
+    "Speech": "The chance that it is a voice. Only the mode for any sound can tell.",
 }
 FORMS = {
     "azimuth": "{:.1f}°",
@@ -27,7 +28,7 @@ FORMS = {
 class PlainTable(QTableWidget):
     """Only for reading. `columns` are the headings, with their tool tips."""
 
-    def __init__(self, columns: dict[str, str]) -> None:
+    def __init__(self, title: str, columns: dict[str, str]) -> None:
         super().__init__(0, len(columns))
         self.empty_text = ""
         for column, (name, tip) in enumerate(columns.items()):
@@ -38,7 +39,10 @@ class PlainTable(QTableWidget):
         self.verticalHeader().setDefaultSectionSize(21)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAccessibleName(title)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setTabKeyNavigation(False)
+        self.setMinimumHeight(66)
         self.setFrameShape(self.Shape.NoFrame)
         self.setShowGrid(False)
         self.setWordWrap(False)
@@ -50,6 +54,15 @@ class PlainTable(QTableWidget):
                 item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
         item.setData(Qt.ItemDataRole.DecorationRole, swatch)
         item.setText(text)
+
+    def use_row(self, row: int, *, to_name: bool) -> None:
+        """What Enter and F2 do."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in CLICKS and self.rowCount():
+            self.use_row(max(0, self.currentRow()), to_name=event.key() == Qt.Key.Key_F2)
+        else:
+            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -66,14 +79,14 @@ class SourceTable(PlainTable):
     chosen = Signal(int)  # an id, to name, merge or hide
 
     def __init__(self) -> None:
-        super().__init__(COLUMNS)
+        super().__init__("Sources", COLUMNS)
         self.sources: list[Source] = []
         header = self.horizontalHeader()
         for column in range(1, len(COLUMNS)):
             widest_px = max(header.sectionSizeHint(column), self.fontMetrics().horizontalAdvance("-100 dB") + 8)
             self.setColumnWidth(column, widest_px)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.setMinimumSize(sum(map(self.columnWidth, range(1, len(COLUMNS)))) + 100, 110)
+        self.setMinimumWidth(sum(map(self.columnWidth, range(1, len(COLUMNS)))) + 60)
 
     def show_sources(self, sources: list[Source], empty_text: str) -> None:
         if (sources, empty_text) == (self.sources, self.empty_text):
@@ -87,9 +100,11 @@ class SourceTable(PlainTable):
         self.viewport().update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (row := self.rowAt(round(event.position().y()))) < 0:
-            return
-        if event.button() == Qt.MouseButton.RightButton:
+        if (row := self.rowAt(round(event.position().y()))) >= 0:
+            self.use_row(row, to_name=event.button() == Qt.MouseButton.RightButton)
+
+    def use_row(self, row: int, *, to_name: bool) -> None:
+        if to_name:
             self.chosen.emit(self.sources[row].id)
         else:
             self.picked.emit(self.sources[row])

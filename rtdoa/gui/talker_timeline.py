@@ -30,7 +30,7 @@ class TalkerTimeline(PlainTable):
     sought = Signal(float)  # a time in seconds
 
     def __init__(self) -> None:
-        super().__init__(COLUMNS)
+        super().__init__("Talkers", COLUMNS)
         self.jobs = Jobs()
         self.ids: list[int] = []
         self._spans_s: dict[int, np.ndarray] = {}
@@ -44,7 +44,6 @@ class TalkerTimeline(PlainTable):
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         self.horizontalHeader().setStretchLastSection(True)
         self.setItemDelegateForColumn(TURNS, _Lanes(self))
-        self.setMinimumHeight(110)
 
     def follow(self, history: History | None, now_s: float, duration_s: float | None) -> None:
         """Call often. A live history has no duration."""
@@ -71,7 +70,10 @@ class TalkerTimeline(PlainTable):
             lane = _lane(self.visualRect(index))
             self.sought.emit((event.position().x() - lane.left()) / lane.width() * self._span_s)
         elif index.isValid():
-            self.chosen.emit(self.ids[index.row()])
+            self.use_row(index.row(), to_name=True)
+
+    def use_row(self, row: int, *, to_name: bool) -> None:
+        self.chosen.emit(self.ids[row])
 
     def paint_lane(self, painter: QPainter, cell: QRect, row: int) -> None:
         key, lane = self.ids[row], _lane(cell)

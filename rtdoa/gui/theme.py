@@ -33,7 +33,14 @@ class Theme:
         QApplication.setStyle("Fusion")
         QApplication.setPalette(palette)
         palette.setColor(role.Base, QColor(self.panel).lighter(220))  # or an empty box is lost in the dark
-        QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]
+        for kind in ("QCheckBox", "QRadioButton"):
+            QApplication.setPalette(palette, kind)  # type: ignore[arg-type]
+
+    @property
+    def toggle_style(self) -> str:
+        """The style only darkens a button that is on, which does not show in the dark."""
+        on = f"background: {self.accent}; color: {self.window}; border-radius: 3px; padding: 3px"
+        return f":checked {{ {on} }}"
 
 
 THEMES = {

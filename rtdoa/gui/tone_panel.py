@@ -17,10 +17,12 @@ class TonePanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._fit = Plot(
+            "Fitted curves",
             f"The first {SHOWN_MICROPHONES} microphones' raw samples (dots) and fitted curves. T is one period.",
             left="Fit",
         )
         self._bars = Plot(
+            "Correlations",
             "Pearson's correlation of each pair of fitted curves: as they are (blue), and with one shifted\n"
             "by a quarter period (orange), which tells left from right.",
             left="PPMCC",

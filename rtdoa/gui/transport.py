@@ -27,7 +27,7 @@ def clock(seconds: float) -> str:
 def overview_picture(history: History, duration_s: float) -> np.ndarray:
     picture = np.zeros((ROWS, max(1, min(COLUMNS, int(duration_s / COLUMN_S)))), np.uint8)
     stored = history.stored[:: 1 + len(history.stored) // (COLUMNS * REPORTS_PER_COLUMN)]
-    reports = (history.talkers.apply(line.report()) for line in stored)
+    reports = (history.talkers.apply(line.report(with_map=False)) for line in stored)
     draw_reports(picture, reports, 0, max(duration_s, COLUMN_S) / picture.shape[1], 7)
     return picture
 
@@ -40,9 +40,9 @@ class Transport(QWidget):
         self._pictured: tuple[object, ...] = ()
         self._marks: list[Any] = []
         self.overview = BearingPicture(
-            "The whole recording. Click to go there. Dashed lines are markers, and red is lost audio."
+            "Overview", "The whole recording. Click to go there. Dashed lines are markers, and red is lost audio."
         )
-        self.overview.setFixedHeight(84)
+        self.overview.setFixedHeight(76)
         self.overview.getAxis("bottom").tickStrings = lambda values, *_: [clock(v).removesuffix(".0") for v in values]
         self._cursor, self.selection = pg.InfiniteLine(), pg.LinearRegionItem()
         for item in (self._cursor, self.selection):
@@ -53,7 +53,8 @@ class Transport(QWidget):
         self.speed, self.time = QComboBox(), QLabel()
         self.speed.addItems([f"{speed:g}×" for speed in SPEEDS])
         self.speed.setToolTip("The speed of replay. The sound's pitch changes with it.")
-        self.speed.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or a click would leave it holding the space bar
+        self.speed.setAccessibleName("Speed")
         self.speed.currentIndexChanged.connect(
             lambda index: self.player and setattr(self.player, "speed", SPEEDS[index])
         )

@@ -1,28 +1,31 @@
 """The main window: menus, the tool bar, the panels and the status line."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from rtdoa.gui import dialogs
+from rtdoa.gui.camera_menu import CameraMenu
 from rtdoa.gui.controller import EngineController
 from rtdoa.gui.editor import ArrayEditor
 from rtdoa.gui.exports import Exports
+from rtdoa.gui.help import FIRST_HINT, fill_help_menu
 from rtdoa.gui.pickers import Pickers
 from rtdoa.gui.plot_panels import PlotPanels
 from rtdoa.gui.status import Banner, StatusLine
 from rtdoa.gui.theme import THEMES
 from rtdoa.gui.transport import Transport
+from rtdoa.gui.view_menu import ViewMenu
+from rtdoa.gui.widgets import add_action, resize_within_screen
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.report import Source
 from rtdoa.sessions.format import Marker
 
-FRAME_MS = 16
+FRAME_MS, MINIMISED_FRAME_MS = 16, 1000
 SKIP_S = 5
 
 
@@ -37,29 +40,37 @@ class MainWindow(QMainWindow):
         self.controller, self.theme = controller, THEMES.get(controller.preferences.theme, THEMES["dark"])
         self.theme.apply()
         self._headphones_on = False
-        self.panels, self.pickers, self.exports = PlotPanels(self.theme), Pickers(controller), Exports(self, controller)
+        self.panels, self.exports = PlotPanels(self.theme), Exports(self, controller)
         self.banner, self.status = Banner(), StatusLine()
         self._build_menus()
+        self.pickers = Pickers(controller, self.listen, self.record)
         self.transport = Transport(self.play, self.loop, self.select)
         self._lay_out()
         controller.changed.connect(self._refresh)
-        controller.told.connect(self.banner.tell)
+        controller.told.connect(self._tell)
         controller.array_needed.connect(lambda path: dialogs.ask_array(self, controller, path))
-        for view in (self.panels.polar, self.panels.table):
+        for view in (self.panels.views, self.panels.table):
             view.picked.connect(self._pick)
             view.chosen.connect(self._edit_talker)
         self.panels.talkers.chosen.connect(self._edit_talker)
         self.panels.talkers.sought.connect(lambda time_s: controller.player.seek(time_s) if controller.player else None)
-        self.panels.polar.ignored_changed.connect(controller.ignore)
+        self.panels.views.polar.ignored_changed.connect(controller.ignore)
+        self.panels.spectrogram.band_chosen.connect(self._choose_band)
+        controller.video_opened.connect(lambda: self.panels.views.setCurrentWidget(self.panels.views.camera))
         self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.draw)
         self.timer.start()
         self.setAcceptDrops(True)
-        self.resize(*controller.preferences.size)
         self._refresh()
+        resize_within_screen(self, *controller.preferences.size)
 
     def draw(self) -> None:
         controller, engine = self.controller, self.controller.engine
+        if controller.recorder and controller.recorder.problem and self.record.isChecked():
+            self.record.trigger()
+        if self.isMinimized():
+            self.panels.follow_talkers(engine)
+            return
         self.panels.draw(
             engine, self.theme, controller.scene.truth_deg(engine.now_s) if controller.scene and engine else []
         )
@@ -68,8 +79,11 @@ class MainWindow(QMainWindow):
         self.status.draw(controller)
         self.play.setText("Pause" if controller.player and controller.player.playing else "Play")
         self.listen.setChecked(engine is not None and not engine.listener.muted)
-        if controller.recorder and controller.recorder.problem and self.record.isChecked():
-            self.record.trigger()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.WindowStateChange:
+            self.timer.setInterval(MINIMISED_FRAME_MS if self.isMinimized() else FRAME_MS)
+        super().changeEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -80,7 +94,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.timer.stop()
         self.hide()
-        self.controller.preferences.size = self.width(), self.height()
+        self.controller.preferences.size = self.normalGeometry().width(), self.normalGeometry().height()
         self.controller.preferences.save()
         self.transport.jobs.finish()
         self.panels.talkers.jobs.finish()
@@ -89,15 +103,9 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self) -> None:
         self.setCentralWidget(centre := QWidget())
-        bar, column = QHBoxLayout(), QVBoxLayout(centre)
-        bar.addWidget(self.pickers, 1)
-        for action in (self.listen, self.record):
-            button = QToolButton()
-            button.setDefaultAction(action)
-            button.setMinimumWidth(76)
-            bar.addWidget(button)
+        column = QVBoxLayout(centre)
         column.setContentsMargins(8, 4, 8, 0)
-        column.addLayout(bar)
+        column.addWidget(self.pickers)
         column.addWidget(self.banner)
         column.addWidget(self.panels, 1)
         column.addWidget(self.transport)
@@ -105,61 +113,72 @@ class MainWindow(QMainWindow):
 
     def _build_menus(self) -> None:
         controller, exports = self.controller, self.exports
-        file, array, sound, view = (self.menuBar().addMenu(name) for name in ("&File", "&Array", "&Playback", "&View"))
-        _add(file, "Open audio file…", "Ctrl+O", lambda: self._open(QFileDialog.getOpenFileName(self, "Open")[0]))
-        _add(file, "Open session…", "Ctrl+Shift+O", lambda: self._open(self._folder("Open session")))
-        self._replay = _add(file, "Replay last recording", "Ctrl+E", lambda: self._open(controller.last_session))
+        file, array, sound = (self.menuBar().addMenu(name) for name in ("&File", "&Array", "&Playback"))
+        add_action(file, "Open audio file…", "Ctrl+O", lambda: self._open(QFileDialog.getOpenFileName(self, "Open")[0]))
+        add_action(file, "Open session…", "Ctrl+Shift+O", lambda: self._open(self._folder("Open session")))
+        self._replay = add_action(file, "Replay last recording", "Ctrl+E", lambda: self._open(controller.last_session))
         file.addSeparator()
-        self.record = _add(
+        self.record = add_action(
             file, "Record", "Ctrl+R", lambda: controller.record(self.record.isChecked()), "Record a session"
         )
-        self.marker = _add(file, "Add a marker…", "Ctrl+M", self._mark)
-        _add(file, "Folder for recordings…", "", self._choose_recordings)
+        self.marker = add_action(file, "Add a marker…", "Ctrl+M", self._mark)
+        add_action(file, "Folder for recordings…", "", self._choose_recordings)
         export = file.addMenu("Export")
-        _add(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.panels))
-        _add(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
-        _add(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
-        _add(export, "Turns as CSV…", "Ctrl+Shift+S", lambda: exports.turns(".csv"))
-        _add(export, "Turns as RTTM…", "", lambda: exports.turns(".rttm"))
-        _add(export, "Selected stretch of audio…", "", lambda: exports.stretch(self.transport.selected_s))
-        _add(export, "One audio file for each source…", "", exports.sources)
+        add_action(export, "Picture of the plots…", "Ctrl+P", lambda: exports.picture(self.panels))
+        add_action(export, "Reports as CSV…", "Ctrl+S", lambda: exports.reports("bearings.csv", CsvWriter))
+        add_action(export, "Reports as JSON Lines…", "", lambda: exports.reports("bearings.jsonl", JsonWriter))
+        add_action(export, "Turns as CSV…", "Ctrl+Shift+S", lambda: exports.turns(".csv"))
+        add_action(export, "Turns as RTTM…", "", lambda: exports.turns(".rttm"))
+        add_action(export, "Selected stretch of audio…", "", lambda: exports.stretch(self.transport.selected_s))
+        add_action(export, "One audio file for each source…", "", exports.sources)
+        add_action(
+            export, "Video with the overlay…", "", lambda: exports.video(level=self.panels.views.level.isChecked())
+        )
         file.addSeparator()
-        _add(file, "Quit", "Ctrl+Q", self.close)
-        self.orient = _add(array, "Orient…", "Ctrl+I", lambda: self._guide("orienting", "Orienting"))
-        self.edit = _add(array, "Edit…", "Ctrl+G", lambda: ArrayEditor(self, controller, self.theme).open())
-        self.calibrate = _add(array, "Calibrate…", "Ctrl+K", lambda: self._guide("wizard", "Wizard"))
-        _add(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, controller))
-        _add(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, controller))
-        self.sectors = _add(array, "Ignored sectors…", "Ctrl+D", lambda: dialogs.ask_ignored(self, controller))
-        self.listen = _add(
+        add_action(file, "Quit", "Ctrl+Q", self.close)
+        self.orient = add_action(array, "Orient…", "Ctrl+I", lambda: self._guide("orienting", "Orienting"))
+        self.edit = add_action(array, "Edit…", "Ctrl+G", lambda: ArrayEditor(self, controller, self.theme).open())
+        self.calibrate = add_action(array, "Calibrate…", "Ctrl+K", lambda: self._guide("wizard", "Wizard"))
+        add_action(array, "Mounting…", "Ctrl+U", lambda: dialogs.ask_mounting(self, controller))
+        add_action(array, "Frequency band…", "Ctrl+B", lambda: dialogs.ask_band(self, controller))
+        self.sectors = add_action(array, "Ignored sectors…", "Ctrl+D", lambda: dialogs.ask_ignored(self, controller))
+        self.listen = add_action(
             sound, "Listen", "Ctrl+L", lambda: self._listen(self.listen.isChecked()), "Hear the chosen direction"
         )
-        _add(sound, "Let go of the direction", "Esc", lambda: self._pick(None))
+        add_action(sound, "Let go of the direction", "Esc", self._let_go)
         sound.addSeparator()
-        self.play = _add(sound, "Play", "Space", self._play_or_pause)
-        self.loop = _add(
+        self.play = add_action(sound, "Play", "Space", self._play_or_pause)
+        self.loop = add_action(
             sound,
             "Loop",
             "L",
             lambda: setattr(controller.player, "looping", self.loop.isChecked()),
             "Start again at the end",
         )
-        self.select = _add(sound, "Select", "S", lambda: None, "Choose a stretch to export")
+        self.select = add_action(sound, "Select", "S", lambda: None, "Choose a stretch to export")
         self._replay_actions = [self.play, self.loop, self.select]
         for name, key, by_s in [
             (f"Back {SKIP_S} s", "Left", -SKIP_S),
             (f"On {SKIP_S} s", "Right", SKIP_S),
             ("To the start", "Home", -1e9),
         ]:
-            self._replay_actions.append(_add(sound, name, key, partial(self._skip, by_s)))
+            self._replay_actions.append(add_action(sound, name, key, partial(self._skip, by_s)))
         self._talker_menu = QMenu("&Talkers", self)
         self._talker_menu.aboutToShow.connect(self._list_talkers)
-        self.menuBar().insertMenu(view.menuAction(), self._talker_menu)
-        _add(view, "Light or dark", "Ctrl+T", self._switch_theme)
+        self.camera_menu = CameraMenu(self, controller)
+        self.view_menu = ViewMenu(self, self.panels, controller.preferences, self._switch_theme)
+        for menu in (self._talker_menu, self.camera_menu, self.view_menu):
+            self.menuBar().addMenu(menu)
+        fill_help_menu(self.menuBar().addMenu("&Help"), self)
 
     def _refresh(self) -> None:
         controller = self.controller
         self.pickers.refresh()
+        self.camera_menu.refresh()
+        for action in (self.listen, self.record, self.loop, self.select):
+            for button in action.associatedObjects():
+                if isinstance(button, QToolButton):
+                    button.setStyleSheet(self.theme.toggle_style)
         self.transport.attach(controller.player, self.theme)
         self.setWindowTitle(f"{controller.engine.name} – rtdoa" if controller.engine else "rtdoa")
         self.record.setChecked(controller.recorder is not None)
@@ -178,6 +197,16 @@ class MainWindow(QMainWindow):
             controller.live is not None and controller.recorder is None
         )  # a new array would end the recording
         self.edit.setEnabled(controller.recorder is None)
+
+    def _tell(self, message: str) -> None:
+        preferences = self.controller.preferences
+        if self.controller.live and not preferences.hinted:
+            preferences.hinted, message = True, f"{message}\n{FIRST_HINT}".strip()
+        self.banner.tell(message)
+
+    def _choose_band(self, band_hz: tuple[float, float] | None) -> None:
+        self.controller.configure(band_hz=band_hz)
+        self.panels.redraw()  # with the band as it was, if that one is refused
 
     def _open(self, path: Path | str | None) -> None:
         if path:
@@ -212,12 +241,16 @@ class MainWindow(QMainWindow):
         if engine := self.controller.engine:
             for key in self._known_ids():
                 label = engine.history.talkers.label(key).replace("&", "&&")
-                _add(self._talker_menu, f"{label}…", "", partial(self._edit_talker, key))
+                add_action(self._talker_menu, f"{label}…", "", partial(self._edit_talker, key))
         if self._talker_menu.isEmpty():
             self._talker_menu.addAction("Nobody has spoken yet").setEnabled(False)
 
     def _edit_talker(self, key: int) -> None:
         dialogs.ask_talker(self, self.controller, key, self._known_ids())
+
+    def _let_go(self) -> None:
+        self._pick(None)
+        self.banner.tell("")
 
     def _pick(self, target: Source | None) -> None:
         if engine := self.controller.engine:
@@ -248,13 +281,3 @@ class MainWindow(QMainWindow):
         self.theme = THEMES[self.controller.preferences.theme]
         self.theme.apply()
         self._refresh()
-
-
-def _add(menu: QMenu, text: str, shortcut: str, act: Callable[[], object], switch: str = "") -> QAction:
-    """`switch` makes it a toggle, and is its tool tip."""
-    action = menu.addAction(text)
-    action.setShortcut(shortcut)
-    action.setCheckable(bool(switch))
-    action.setToolTip(f"{switch or text} ({shortcut})")
-    action.triggered.connect(lambda _checked=False: act())
-    return action

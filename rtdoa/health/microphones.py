@@ -17,6 +17,16 @@ WANDER_DB, LEAST_WANDER_BLOCKS, MOST_WANDER_BLOCKS = 11.5, 6, 24
 CLIPPED_BLOCKS, CLIP_KEPT = 1.5, 0.95
 
 
+def are_dead(power: np.ndarray, busy: np.ndarray) -> np.ndarray:
+    """For each microphone, whether it is far below those that are `busy`. With none busy, all are dead."""
+    return power < _typical(power, busy) * 10 ** (-DEAD_DB / 10)
+
+
+def _typical(power: np.ndarray, busy: np.ndarray) -> float:
+    """The second loudest or, of two microphones, the louder."""
+    return float(np.sort(power[busy])[-2 if len(power) > 2 else -1 :][0]) if busy.any() else np.inf
+
+
 class MicrophoneWatch:
     """Each block adds to the suspicion of a microphone, takes from it, or cannot tell."""
 
@@ -41,14 +51,11 @@ class MicrophoneWatch:
         self._clipped = CLIP_KEPT * self._clipped + block.clipping
         if not (self._alike and block.busy.any()):
             return
-        typical = np.sort(block.power[block.busy])[-2 if len(self._dead) > 2 else -1 :][
-            0
-        ]  # the second loudest, or of two, the louder
-        dead = block.power < typical * 10 ** (-DEAD_DB / 10)
+        dead = are_dead(block.power, block.busy)
         if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
             self._gains_db.clear()
         self._dead = dead.tolist()
-        loud = (block.power > typical * 10 ** (-REVIVED_DB / 10)).tolist()
+        loud = (block.power > _typical(block.power, block.busy) * 10 ** (-REVIVED_DB / 10)).tolist()
         charges: dict[int, Kind | None] = {m: None for m, kind in self.bad.items() if kind == "dead" and loud[m]}
         charges |= dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
         originals = np.flatnonzero(~dead & (block.twins.argmax(axis=1) == np.arange(len(dead))))

@@ -6,6 +6,7 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
 
 LARGEST_SAMPLE = 1e12
+FULL_SCALE = 0.999  # a converter gives no more
 
 
 def refuse_broken(audio: np.ndarray, array: MicArray, first: int, rate_hz: int) -> None:

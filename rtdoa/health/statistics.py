@@ -84,7 +84,7 @@ class BlockAnalyser:
             busy=2 * np.count_nonzero(steps, axis=1) > steps.shape[1],
             power=power,
             likeness=gram * np.abs(gram) / (power * power[:, None] + 1e-200),
-            clipping=_clipping(audio),
+            clipping=_flat_topped(audio),
             bass=phasors @ phasors.T * (1 / (used * spectra.shape[1]) if used >= LEAST_BASS_BINS else 0),
             bass_power=np.square(sizes).reshape(*spectra.shape[:2], -1).sum(axis=2) + TINY,
             spectra=spectra,
@@ -98,7 +98,7 @@ def _broad(spectra: np.ndarray) -> np.ndarray:
     return (repeated < STEADY * (len(spectra) - 2)) & (sizes.max(axis=0) > LEAKAGE * sizes.max())
 
 
-def _clipping(audio: np.ndarray) -> np.ndarray:
+def _flat_topped(audio: np.ndarray) -> np.ndarray:
     """Runs of samples at the very peak, at any level: a later gain moves it from full scale."""
     sizes = np.abs(audio)
     at_peak = sizes >= sizes.max(axis=1, keepdims=True) * np.float32(1 - 1e-4)

@@ -10,13 +10,15 @@ import numpy as np
 
 from rtdoa import storage
 from rtdoa.errors import RtdoaError
-from rtdoa.report import Report, Source
+from rtdoa.report import NO_MAP, DirectionMap, Report, Source
 from rtdoa.settings import Setup, StoredSetup
 
 FORMAT_VERSION = 2
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
-NOTES = "notes.json"  # only once there are some
+NOTES, VIDEO, CAMERA = "notes.json", "video.mkv", "camera.json"  # only where there are some
 BATCH_BYTES = 1 << 18
+CELL = np.dtype([("azimuth", "<u2"), ("elevation", "i1"), ("probability", "u1")])  # in tenths, degrees and 255ths
+LEAST_STORED = 0.02
 Line = TypeVar("Line")
 Samples = Annotated[int, msgspec.Meta(ge=0, le=1 << 44)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -67,16 +69,33 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     gap: Seconds | None = None
     left_out: tuple[int, ...] = ()
     heading: float | None = None
+    map: bytes = b""  # a CELL for each that is likely
+
+    def __post_init__(self) -> None:
+        if len(self.map) % CELL.itemsize:
+            raise ValueError("Expected a map of whole cells")
 
     @classmethod
     def of(cls, report: Report, start_s: float) -> "StoredReport":
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
-        time_s = round(report.time - start_s, 6)
-        return cls(time_s, report.sources, spectrum, report.gap or None, report.left_out, report.heading)
+        time_s, cells = round(report.time - start_s, 6), _packed(report.map)
+        return cls(time_s, report.sources, spectrum, report.gap or None, report.left_out, report.heading, cells)
 
-    def report(self) -> Report:
+    def report(self, *, with_map: bool = True) -> Report:
         spectrum = np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
-        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out, heading=self.heading)
+        cells = _unpacked(self.map) if with_map and self.map else NO_MAP
+        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out, None, cells, self.heading)
+
+
+def _packed(cells: DirectionMap) -> bytes:
+    columns = zip(*map(np.ndarray.tolist, cells), strict=True)
+    rows = [(round(10 * a), round(e), round(255 * p)) for a, e, p in columns if p >= LEAST_STORED]
+    return np.array(rows, CELL).tobytes()
+
+
+def _unpacked(packed: bytes) -> DirectionMap:
+    cells = np.frombuffer(packed, CELL)
+    return DirectionMap(cells["azimuth"] / 10, cells["elevation"].astype(float), cells["probability"] / 255)
 
 
 def encode_line(line: Event | StoredReport) -> bytes:

@@ -16,6 +16,7 @@ from rtdoa.audio.pipe import open_audio
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.models import open_model
 from rtdoa.health.findings import CHECK_LAYOUT, SILENT
+from rtdoa.imaging.camera_pose import CameraPose, kept_pose_path
 from rtdoa.localizer import Heading, Localizer
 from rtdoa.report import Report
 from rtdoa.sessions import format
@@ -24,6 +25,7 @@ from rtdoa.sessions.notes import read_notes
 from rtdoa.sessions.renumbering import Renumbering
 from rtdoa.sessions.talkers import Talkers
 from rtdoa.settings import Setup
+from rtdoa.video.frames import VIDEO_SUFFIXES, VideoTrack
 
 Analysis = Callable[[Callable[[str], None]], Iterator[list[Report]]]  # as `Recording.analyse`
 
@@ -102,6 +104,25 @@ class Recording:
         for change in changes:
             change.setup.check_input(self.audio.channels, self.rate_hz)
         return replace(self, changes=changes, lost_networks=() if "model" in settings else self.lost_networks)
+
+    def video(self) -> VideoTrack | None:
+        """A session's own, or else a video of this file's name, as the file itself may be."""
+        named = [self.path, *(self.path.with_suffix(s) for suffix in VIDEO_SUFFIXES for s in (suffix, suffix.upper()))]
+        for path in [self.path / format.VIDEO] if self.header else named:
+            if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
+                from rtdoa.video.files import has_picture  # late, as most recordings have no use for FFmpeg
+
+                if has_picture(path):
+                    return VideoTrack(path, 0.0 if self.header else None)
+        return None
+
+    @property
+    def camera_pose_path(self) -> Path:
+        """A session keeps its own, as the camera may have been moved since."""
+        return self.path / format.CAMERA if self.header else kept_pose_path(self.setup_at(0).array)
+
+    def camera_pose(self) -> CameraPose | None:
+        return CameraPose.load(self.camera_pose_path) or CameraPose.load(kept_pose_path(self.setup_at(0).array))
 
     def stored_reports(self) -> Iterator[list[StoredReport]]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)

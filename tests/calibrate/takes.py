@@ -9,7 +9,7 @@ from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter, Faults, render
 from tests.helpers import RATE_HZ
 
-SWEEPS = cycle(RATE_HZ)[1600:17_600]
+SWEEPS = np.tile(cycle(RATE_HZ), 2)
 
 
 def take(array, azimuth_deg, signal=SWEEPS, snr_db=30, room=None):

@@ -6,16 +6,19 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtdoa import Calibration, RtdoaError, locate
+from rtdoa import Calibration, MicArray, RtdoaError, load_array, locate
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.files import write_array_file
 from rtdoa.calibrate.direct_path import measure
-from rtdoa.calibrate.fit import fit_calibration
+from rtdoa.calibrate.export import export_sofa
+from rtdoa.calibrate.fit import Take, fit_calibration, fit_response
 from rtdoa.calibrate.takes import azimuth_in_name, train_from
-from rtdoa.dsp.angles import wrap_deg
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.dsp.lattices import even_sphere
 from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter
 from tests.calibrate.takes import SWEEPS, take
-from tests.helpers import LINE, RATE_HZ, RING, USB, lines, median_azimuth, run, sound
+from tests.helpers import LINE, RATE_HZ, RING, USB, lines, median_azimuth, run, scene, sound
 
 ELSEWHERE = Room(0.3, (7, 6, 3), (3.1, 3.3, 1.4))
 
@@ -26,7 +29,7 @@ def quiet(*_):
 
 def takes(array, signal=SWEEPS):
     angles = range(0, 360 if array.coverage.axis_deg is None else 181, 30)
-    return [(a, measure(take(array, a, signal).T[list(array.channels)], RATE_HZ)) for a in angles]
+    return [Take(a, measure(take(array, a, signal).T[list(array.channels)], RATE_HZ)) for a in angles]
 
 
 @cache
@@ -70,6 +73,7 @@ def test_any_sound_with_onsets_will_do(kind):
         ("-4.wav", -4),
         ("mic-12,5°.wav", 12.5),
         ("rec-010.wav", 10),
+        ("level_az030_el-20deg.wav", 30),
     ],
 )
 def test_azimuths_in_any_usual_spelling(name, azimuth_deg):
@@ -85,7 +89,7 @@ def test_an_unclear_name_is_not_guessed_at(name):
 @pytest.mark.parametrize(("relabel", "cause"), [(lambda a: -a, "opposite way"), (lambda a: a + 135, "turn = 13")])
 def test_mislabelled_takes_are_refused(relabel, cause):
     with pytest.raises(RtdoaError, match=cause):
-        fit_calibration(USB, [(relabel(a) % 360, path) for a, path in takes(USB)], None, quiet)
+        fit_calibration(USB, [Take(relabel(t.azimuth_deg) % 360, t.path) for t in takes(USB)], None, quiet)
 
 
 def test_a_steady_tone_is_refused(tmp_path):
@@ -137,3 +141,34 @@ def test_the_command_trains_from_a_folder(tmp_path):
     assert median_azimuth(lines(given.stdout)) == pytest.approx(100, abs=2)
     assert "now active" in run("calibrate", "--array", "a.toml", "--from", ".", cwd=tmp_path).stdout
     assert run(*located, cwd=tmp_path).stdout == given.stdout
+
+
+def test_further_rings_describe_a_body_above_and_below():
+    drawn = MicArray.from_positions(0.04 * even_sphere(6))
+    ball, between = replace(drawn, body="sphere"), unit_vectors(np.arange(15, 360, 30), np.tile([30, -30], 6))
+    rings = [
+        Take(a, measure(scene(ball, Emitter(SWEEPS, a, e), room=None).T, RATE_HZ), e)
+        for e in (0, 40, -40)
+        for a in range(0, 360, 30)
+    ]
+
+    def misfit(some):
+        fitted, frequencies_hz = (
+            replace(drawn, correction=fit_response(drawn, some, quiet).correction),
+            np.arange(1, 7) * 1e3,
+        )
+        ours, true = (array.steering(frequencies_hz, between) for array in (fitted, ball))
+        return 1 - np.mean(
+            np.abs(np.sum(ours * true.conj(), 2)) / np.linalg.norm(ours, axis=2) / np.linalg.norm(true, axis=2)
+        )
+
+    assert misfit(rings) < 0.4 * misfit(rings[:12])
+
+
+def test_exported_as_sofa_it_steers_as_well(tmp_path):
+    export_sofa(calibrated(USB), tmp_path / "a.sofa")
+    array, errors = load_array(tmp_path / "a.sofa"), []
+    for azimuth_deg in (23, 67, 113, 157):
+        reports = locate(take(USB, azimuth_deg, sound("speech"), room=ELSEWHERE)[:, USB.channels], RATE_HZ, array)
+        errors.append(np.median([abs(wrap_deg(s.azimuth - azimuth_deg)) for r in reports for s in r.sources]))
+    assert np.mean(errors) < 0.6 * mean_error_deg(USB, "multi", None)

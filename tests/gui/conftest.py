@@ -7,7 +7,7 @@ from rtdoa.gui.window import MainWindow
 
 @pytest.fixture
 def window(qtbot, tmp_path):
-    window = MainWindow(EngineController(Preferences(recordings=str(tmp_path / "recordings"))))
+    window = MainWindow(EngineController(Preferences(recordings=str(tmp_path / "recordings"), hinted=True)))
     window.show()
     yield window
     window.close()

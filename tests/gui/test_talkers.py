@@ -67,7 +67,7 @@ def test_a_name_given_live_reaches_the_outlets_and_a_later_recording(window, unt
 
 
 def test_a_dragged_sector_is_ignored_remembered_and_removed(window, until, qtbot):
-    polar, controller = window.panels.polar, window.controller
+    polar, controller = window.panels.views.polar, window.controller
     controller.open_input(DEVICE_NAME)
     until(lambda: polar.report.sources)
     qtbot.mousePress(polar, LEFT, pos=polar.point(70, 0.9).toPoint())

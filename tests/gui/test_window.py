@@ -46,7 +46,7 @@ def choose(box, text):
 
 
 def click_at(qtbot, window, azimuth_deg):
-    polar = window.panels.polar
+    polar = window.panels.views.polar
     qtbot.mouseClick(polar, Qt.MouseButton.LeftButton, pos=polar.point(azimuth_deg, 0.8).toPoint())
 
 
@@ -113,7 +113,7 @@ def test_replay_seeks_loops_and_analyses_again(window, until, qtbot, tmp_path):
     qtbot.mouseClick(overview.viewport(), Qt.MouseButton.LeftButton, pos=at)
     until(lambda: shows(window, 200))
     assert (player.playing, player.now_s) == (False, pytest.approx(5, abs=0.1))
-    choose(window.pickers.mode, "srp")
+    choose(window.pickers.mode, "Classic: beam scan")
     until(lambda: "analysed anew" in window.status.health.text() and shows(window, 200))
     window.loop.trigger()
     window.transport.speed.setCurrentText("4×")
@@ -149,7 +149,7 @@ def test_tone_mode_shows_its_fit_on_a_half_circle_at_1024_by_600(window, until, 
     window.controller.player.seek(3)
     until(lambda: shows(window, 65) and window.panels.tone.bars[0].isVisible())
     assert len(window.panels.tone.bars[0].opts["height"]) == 6
-    assert window.panels.polar.sector_deg == (0, 180)
+    assert window.panels.views.polar.sector_deg == (0, 180)
     assert window.minimumSizeHint().width() <= 1024
     assert window.minimumSizeHint().height() <= 560  # leaves room for the title bar
 
@@ -176,7 +176,7 @@ def test_live_listening_is_muted_until_headphones_are_confirmed(card, window, un
     until(lambda: window.controller.live and window.controller.live.now_s)
     card.record_speakers(tmp_path / "heard")
     card.play(usb_talker(130, 12))
-    until(lambda: shows(window, 130) and window.panels.polar.report.sources)
+    until(lambda: shows(window, 130) and window.panels.views.polar.report.sources)
     click_at(qtbot, window, 131)
     assert window.controller.live.listener.target.id > 0
     qtbot.wait(500)
@@ -190,10 +190,9 @@ def test_live_listening_is_muted_until_headphones_are_confirmed(card, window, un
 def test_settings_are_remembered(window, until):
     window.controller.open_input(DEVICE_NAME)
     until(lambda: window.controller.live)
-    choose(window.pickers.mode, "music")
+    choose(window.pickers.mode, "Classic: subspace")
     window.pickers.sensitivity.setValue(70)
-    last = window.menuBar().actions()[-1]  # held, or PySide 6.8 deletes its menu
-    last.menu().actions()[0].trigger()
+    window.view_menu.actions()[0].trigger()
     window.close()
     remembered = Preferences.load()
     assert (remembered.mode, remembered.sensitivity, remembered.theme) == ("music", 0.7, "light")
@@ -284,16 +283,27 @@ def test_the_wizard_runs_to_its_end_over_the_sound_card(card, window, until, tmp
     until(lambda: isinstance(dialog(window), Wizard))
     wizard = dialog(window)
     card.record_speakers(tmp_path / "played")
-    wizard.step.setValue(72)
+    wizard.setup.way.setCurrentIndex(1)
     wizard.start.click()
-    for asked_deg, turned_deg, cause in [
-        (0, 0, ""),
-        (72, 0, "not been turned"),
-        *((a, a, "") for a in (72, 144, 216, 288)),
-    ]:
-        until(lambda a=asked_deg: wizard.heading.text() == f"Turn to {a}°")
-        card.play(np.pad(take(USB, turned_deg, cycle(RATE_HZ)[: RATE_HZ * 3 // 2]), [(0, 0), (0, 1)]))
-        until(lambda c=cause: c in wizard.message.text())
+
+    def turn(asked_deg, turned_deg):
+        until(lambda: wizard.heading.text() == f"Turn to {asked_deg}°")
+        card.play(np.pad(take(USB, turned_deg, np.tile(cycle(RATE_HZ), 4)), [(0, 0), (0, 1)]))
+
+    turn(0, 0)
+    turn(60, 20)
+    until(lambda: "The array is at about" in wizard.message.text())
+    wizard.pause.click()
+    assert not wizard.finish.isEnabled()
+    wizard.close()
+    window.calibrate.trigger()
+    until(lambda: dialog(window) and "1 of 180" in dialog(window).message.text())
+    wizard = dialog(window)
+    wizard.resume.click()
+    for azimuth_deg in range(60, 360, 60):
+        turn(azimuth_deg, azimuth_deg)
+    until(lambda: "6 of 180" in wizard.walk.text.text() and "unseen" in wizard.walk.text.text())
+    wizard.finish.click()
     until(lambda: wizard.pages.currentIndex() == RESULT, 40)
     assert wizard.calibration.after_deg < 0.5 * wizard.calibration.before_deg
     assert window.controller.live.setup.calibration is wizard.calibration

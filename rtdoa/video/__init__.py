@@ -1,0 +1,1 @@
+"""Frames from cameras and files, on the audio's clock."""
