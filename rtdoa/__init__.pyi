@@ -19,3 +19,10 @@ from .report import SPECTRUM_AZIMUTHS_DEG as SPECTRUM_AZIMUTHS_DEG
 from .report import Report as Report
 from .report import Source as Source
 from .settings import Setup as Setup
+from .sites.api import listen_site as listen_site
+from .sites.api import locate_site as locate_site
+from .sites.api import survey_site as survey_site
+from .sites.report import Position as Position
+from .sites.report import SiteReport as SiteReport
+from .sites.site import Site as Site
+from .sites.site import load_site as load_site

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from rtdoa.arrays.beamformer.guide import fixed_direction
 from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
@@ -32,6 +32,7 @@ from rtdoa.report import Report
 from rtdoa.sectors import Sector
 from rtdoa.sessions.recording import Recording, is_session
 from rtdoa.settings import Mode, Only, Setup
+from rtdoa.threads import on_one_thread
 
 ArrayChoice = MicArray | str | Path | ArrayLike
 Sectors = str | Iterable[str | tuple[float, ...]]
@@ -118,12 +119,7 @@ def locate_file(
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
         recording = Recording.of_files([path], setup, Pcm.of(described.device))
-    batches, blas = replace(recording, heading=_heading(heading)).analyse(_LOG.warning), ThreadpoolController()
-    while True:
-        with blas.limit(limits=1):  # but not while the caller's own code runs
-            reports = next(batches, None)
-        if reports is None:
-            return
+    for reports in on_one_thread(replace(recording, heading=_heading(heading)).analyse(_LOG.warning)):
         yield from reports
 
 

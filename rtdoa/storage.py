@@ -1,6 +1,8 @@
 """The user's folders, and versioned JSON files that are never left half written."""
 
+import json
 import os
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +14,7 @@ from rtdoa.errors import RtdoaError
 
 USER = PlatformDirs("rtdoa", appauthor=False)
 LARGEST_BYTES = 1 << 24  # a calibration of 32 microphones takes 2 MB
-MARKED_BYTES = 1 << 16
+LARGEST_TYPED_BYTES, MARKED_BYTES = 1 << 20, 1 << 16
 DAMAGE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
 Stored = TypeVar("Stored")
 
@@ -68,6 +70,22 @@ def write_atomically(path: Path, content: bytes) -> None:
     part = path.with_name(f"{path.name}.{os.getpid()}.part")
     part.write_bytes(content)
     part.replace(path)
+
+
+def read_typed(path: Path) -> str:
+    """A small file that a user may have typed, however their editor saved it."""
+    with path.open("rb") as file:
+        content = file.read(LARGEST_TYPED_BYTES + 1)
+    if len(content) > LARGEST_TYPED_BYTES:
+        raise RtdoaError("it is over 1 MB, far too large for a file of its kind.")
+    text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def toml_lines(fields: dict[str, object]) -> bytes:
+    """Text, numbers and lists are written in TOML as they are in JSON, but for one character."""
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
+    return "".join(lines).replace("\x7f", "\\u007f").encode(errors="replace")
 
 
 def save(path: Path, value: object, name: str, version: int) -> None:

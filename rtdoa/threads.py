@@ -1,10 +1,15 @@
-"""Threads whose failure reaches the user."""
+"""Threads whose failure reaches the user, and those of BLAS."""
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from rtdoa.errors import RtdoaError
+
+Item = TypeVar("Item")
 
 
 def watched_thread(
@@ -22,3 +27,15 @@ def watched_thread(
             sys.excepthook(type(error), error, error.__traceback__)
 
     return threading.Thread(target=run, name=name, daemon=daemon)
+
+
+def on_one_thread(items: Iterator[Item]) -> Iterator[Item]:
+    """BLAS is held to one thread while each item is made, as for small matrices more only spin. Between items, the
+    caller's own code has its own setting."""
+    blas = ThreadpoolController()
+    while True:
+        with blas.limit(limits=1):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item

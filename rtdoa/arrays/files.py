@@ -1,6 +1,5 @@
 """Array files: our own TOML, and the formats that are read as if they were."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -21,7 +20,6 @@ from rtdoa.errors import RtdoaError
 from rtdoa.sectors import Sector
 
 FORMAT_VERSION = 1
-LARGEST_FILE_BYTES = 1 << 20
 FOREIGN = {".cfg": from_odas, ".xml": from_acoular} | dict.fromkeys((".csv", ".tsv", ".txt"), from_spreadsheet)
 _OURS = re.compile(
     r"""^[ \t]*["']?positions["']?[ \t]*=[ \t]*\[""", re.MULTILINE | re.IGNORECASE
@@ -108,12 +106,7 @@ def read_array_file(path: Path) -> ArrayFile:
 
 
 def _read_table(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(LARGEST_FILE_BYTES + 1)
-    if len(content) > LARGEST_FILE_BYTES:
-        raise RtdoaError("it is over 1 MB, far too large to list microphones.")
-    text = content.decode(json.detect_encoding(content), "replace")  # a code page's accents are never in numbers
-    text = re.sub(r"\r\n?", "\n", text)
+    text = storage.read_typed(path)
     return (_from_toml if _OURS.search(text) else FOREIGN.get(path.suffix.lower(), _from_toml))(text)
 
 
@@ -127,5 +120,4 @@ def _from_toml(text: str) -> dict[str, Any]:
 def write_array_file(path: Path, array: MicArray, device: Hardware | None = None) -> None:
     fields = {"version": FORMAT_VERSION} | msgspec.to_builtins(ArrayFile.of(array, device))
     fields |= {f"device.{key}": value for key, value in fields.pop("device", {}).items()}
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
-    storage.write_atomically(path, "".join(lines).replace("\x7f", "\\u007f").encode(errors="replace"))
+    storage.write_atomically(path, storage.toml_lines(fields))

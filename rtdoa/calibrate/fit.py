@@ -87,11 +87,11 @@ def _heard_deg(array: MicArray, take: Take) -> float:
 
 
 def _corrections(array: MicArray, marks: list[Take], passing: list[Take]) -> list[Correction]:
-    """One for each of DETAILS_RAD. No hand turns evenly, so a fit of the marks places the passing takes."""
+    """One for each of DETAILS_RAD. No hand turns evenly, so the closest fit of the marks places passing takes."""
     corrections = _Problem(array, marks).corrections()
     if not passing:
         return corrections
-    steered = replace(array, correction=corrections[1])
+    steered = replace(array, correction=corrections[-1])
     return _Problem(array, [*marks, *(t._replace(azimuth_deg=_heard_deg(steered, t)) for t in passing)]).corrections()
 
 

@@ -10,7 +10,7 @@ from rtdoa.calibrate.fit import MIN_TAKES, check_calibratable
 from rtdoa.errors import RtdoaError
 
 TABLE_STEP_DEG, SMALLEST_STEP_DEG = 2.0, 0.5
-MARK_STEP_DEG = 30.0  # between the stops of a slow turn, and on a further ring
+MARK_STEP_DEG = 20.0  # between the stops of a slow turn, and on a further ring
 PASSES_DEG = (60, 30, 10)
 ELEVATIONS_DEG = (10, 75)  # of a further ring, above or below
 

@@ -39,7 +39,7 @@ def instructions(plan: Plan) -> str:
         rise_cm = 100 * np.tan(np.deg2rad(plan.elevation_deg))
         rise = f"{abs(rise_cm):.0f} cm {'above' if rise_cm > 0 else 'below'}"
         return f"Put the loudspeaker {rise} the array, for each metre that it is away. Then turn the array as before."
-    return INSTRUCTIONS + " Between the marks, turn slowly: about 8 s for each 30°." * plan.continuous
+    return INSTRUCTIONS + " Between the marks, turn slowly: about 5 s for each 20°." * plan.continuous
 
 
 def turntable(command: str) -> Turner:

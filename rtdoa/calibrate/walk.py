@@ -21,7 +21,7 @@ STILL_DEG, LEAST_STOP, LONG_STOP = 0.6, 2, 7  # a stop lasts so many pairs of sw
 UNFELT_DEG = 1.0  # a smaller turn cannot be told from none, so it is taken to be made by the end of a long stop
 FASTEST_DEG = 5.0  # from one sweep to the next, or it is blurred
 UNHEARD_S, UNSETTLED = 6.0, 5  # the second in pairs that neither stand nor go anywhere
-USUAL_PACE_S, USUAL_SLOW_PACE_S = 5.0, 10.0  # for a position, until the user's own is known
+USUAL_PACE_S, USUAL_SLOW_PACE_S = 5.0, 8.0  # for a position, until the user's own is known
 REFIT_GROWTH = 1.15
 
 

@@ -26,6 +26,7 @@ COMMANDS = {  # each is the function of its name, in this module
     "replay": ("replay", "Open a session in the window, or print or send its reports."),
     "separate": ("replay", "Write a track for each source, and a clip for each turn."),
     "calibrate": ("calibrate", "Measure an array on site, for better bearings in every mode."),
+    "survey": ("survey", "Find several arrays' places and turns from a walk, and write the site file."),
     "simulate": ("simulate", "Write a simulated scene, with its true bearings."),
     "train": ("train", "Train a network on simulated data. Run it again to resume."),
 }

@@ -38,7 +38,7 @@ def calibrate(
     device: o.DeviceOption = None,
     slow_turn: Annotated[bool, typer.Option("--slow-turn", help="One slow turn by hand, with stops at marks.")] = False,
     step: Annotated[
-        float | None, typer.Option(help="Degrees between stops. [default: 2, or 30 in a slow turn]")
+        float | None, typer.Option(help="Degrees between stops. [default: 2, or 20 in a slow turn]")
     ] = None,
     span: Annotated[
         str | None, typer.Option("--range", metavar="FROM-TO", help="[default: all the array hears]")

@@ -40,11 +40,18 @@ def demo(
     duration: o.DurationOption = None,
     record: RecordOption = None,
     camera: Annotated[bool, typer.Option("--camera", help="Turn on the demo's own, rendered camera.")] = False,
+    site: Annotated[bool, typer.Option("--site", help="Three arrays, and positions on a floor plan.")] = False,
     printing: o.Printing,
     choices: o.Choices,
     turning: Turning,
     sending: Sending,
 ) -> None:
+    if site:
+        from rtdoa.cli import sites
+
+        sites.refuse_options(printing, choices, turning, sending, array=array, camera=camera)
+        sites.live(None, duration, record, printing, choices, sending)
+        return
     setup = choices.setup(load_array(array) if array else ARRAY, DEVICE_NAME)
     scene = DemoScene(setup.array)
     with turning.headings() as heading:
@@ -62,6 +69,7 @@ def live(
     duration: o.DurationOption = None,
     record: RecordOption = None,
     camera: CameraOption = None,
+    site: o.SiteOption = None,
     printing: o.Printing,
     choices: o.Choices,
     turning: Turning,
@@ -69,6 +77,13 @@ def live(
     channels: o.ChannelsOption = None,
     sending: Sending,
 ) -> None:
+    if site:
+        from rtdoa.cli import sites
+
+        of_one = {"device": device, "array": array, "camera": camera, "rate": rate, "channels": channels}
+        sites.refuse_options(printing, choices, turning, sending, **of_one)
+        sites.live(site, duration, record, printing, choices, sending)
+        return
     with _engine(device, array, channels, rate, choices, duration, turning, camera) as engine:
         _run(engine, record, printing, sending)
 

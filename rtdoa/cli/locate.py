@@ -27,15 +27,22 @@ def locate(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, sessions, or - for a pipe.")],
     *,
     array: o.ArrayOption = None,
+    site: o.SiteOption = None,
     printing: o.Printing,
     plot: Annotated[
-        Path | None, typer.Option(metavar="PNG", help="Also draw bearing against time, and the map.")
+        Path | None, typer.Option(metavar="PNG", help="Also draw bearing against time, and the map; or the floor plan.")
     ] = None,
     stack: o.StackOption = False,
     choices: o.Choices,
     stream: o.Stream,
     heading: HeadingOption = None,
 ) -> None:
+    if site:
+        from rtdoa.cli import sites
+
+        sites.refuse_options(printing, choices, array=array, stack=stack, heading=heading)
+        sites.locate(site, files, printing, plot, choices, stream)
+        return
     if STANDARD_INPUT in files and len(files) > 1:
         raise RtdoaError("Standard input cannot be read together with files.")
     groups = [files] if stack else [[file] for file in files]

@@ -32,6 +32,9 @@ ChannelsOption = Annotated[int | None, typer.Option("--channels", help="The inpu
 BitsOption = Annotated[
     Literal["8", "16", "24", "32", "float"] | None, typer.Option("--bits", help="Of headerless, little-endian samples.")
 ]
+SiteOption = Annotated[
+    Path | None, typer.Option("--site", metavar="FILE", help="Several arrays at known places, for positions in metres.")
+]
 DurationOption = Annotated[float | None, typer.Option("--duration", help="Stop after this many seconds.")]
 StackOption = Annotated[bool, typer.Option("--stack", help="Join the files' channels into one recording.")]
 MountingOption = Annotated[

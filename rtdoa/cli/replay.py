@@ -23,7 +23,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.report import Report
 from rtdoa.sessions.export import INDEX, export_direction, export_sources
-from rtdoa.sessions.recording import Recording
+from rtdoa.sessions.recording import Recording, is_site_session
 from rtdoa.video.frames import VideoTrack
 
 PathArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A session, or an audio file with --array.")]
@@ -46,6 +46,16 @@ def replay(
     stream: o.Stream,
     sending: Sending,
 ) -> None:
+    if is_site_session(path):
+        from rtdoa.cli import sites
+
+        if reanalyse or choices != o.Choices() or sending != Sending():
+            raise RtdoaError(
+                "A site's session is replayed as it was.", f"For more, use: rtdoa locate --site FILE {path}"
+            )
+        sites.refuse_options(printing, stream, array=array, video=video, export=export, heading=heading)
+        sites.replay(path, printing)
+        return
     app = None if printing or sending.headless or export else gui()
     recording, anew = _open(path, array, choices, stream, heading)
     if export:

@@ -1,6 +1,5 @@
 """The options that send bearings to other programs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -67,7 +66,6 @@ class Sending:
 
             yield WebSocketServer(Address.parse(self.websocket), self.allow_origin or (), failed)
         if self.mqtt:
-            from rtdoa.outputs.mqtt import MqttPublisher
+            from rtdoa.outputs.mqtt import Broker, MqttPublisher
 
-            user, password = os.environ.get("RTDOA_MQTT_USER"), os.environ.get("RTDOA_MQTT_PASSWORD")
-            yield MqttPublisher(Address.parse(self.mqtt), self.mqtt_topic, (user, password) if user else None, failed)
+            yield MqttPublisher(Broker.parse(self.mqtt), self.mqtt_topic, failed)

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
@@ -14,9 +15,13 @@ from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
+from rtdoa.gui.theme import THEMES
 from rtdoa.gui.window import MainWindow
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.simulate.demo import DemoScene
+
+if TYPE_CHECKING:
+    from rtdoa.sites.live import LiveSite
 
 
 def _starting(kind: QtMsgType, _context: object, _text: str) -> None:
@@ -25,6 +30,15 @@ def _starting(kind: QtMsgType, _context: object, _text: str) -> None:
         advice = "Check DISPLAY, and the libraries in scripts/system-packages; --json needs no window."
         print(f"rtdoa: Qt cannot open the display. {advice}", file=sys.stderr, flush=True)
         os._exit(1)
+
+
+def _application() -> QApplication:
+    qInstallMessageHandler(_starting)
+    application = QApplication(["rtdoa"])
+    qInstallMessageHandler(None)
+    for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
+        signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
+    return application
 
 
 def start_offscreen() -> None:
@@ -40,12 +54,8 @@ def show(
     outlets: Sequence[Outlet] = (),
 ) -> None:
     """Shows `engine`, or the array that it finds, until the window closes."""
-    qInstallMessageHandler(_starting)
-    application = QApplication(["rtdoa"])
-    qInstallMessageHandler(None)
+    application = _application()
     window = MainWindow(EngineController(Preferences.load(), outlets))
-    for number in (signal.SIGINT, signal.SIGTERM):  # handled on the window's next frame
-        signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
     if isinstance(engine, LiveEngine):
         engine.watched().start(record)
         if engine.duration_s is not None:
@@ -60,3 +70,14 @@ def show(
     application.exec()
     if engine and engine.failure:  # the banner has shown it, but a script sees only the exit status
         raise RtdoaError(engine.failure)
+
+
+def show_site(given: "LiveSite | Path") -> None:
+    from rtdoa.gui.site_window import SiteWindow  # late, as one array has no use for it
+
+    application = _application()
+    window = SiteWindow(given, THEMES.get(Preferences.load().theme, THEMES["dark"]))
+    window.show()
+    application.exec()
+    if window.shown.failure:
+        raise RtdoaError(window.shown.failure)

@@ -162,12 +162,16 @@ class EngineController(QObject):
         if self.engine is None:
             return
         try:
-            self.configure(array=self.engine.setup.array.posed(pose))
+            posed = self.engine.setup.array.posed(pose)
         except RtdoaError as error:
             self.told.emit(str(error))
-        else:
-            if self.live and not self.scene:
-                self.launcher.remember_mounting(self.live.name, self.live.setup.array)
+            return
+        if self.scene and pose._replace(turn_deg=0) != self.scene.array.pose._replace(turn_deg=0):
+            self._switch(lambda: (*self.launcher.demo(posed), ""))  # the simulated array must be set up so too
+            return
+        self.configure(array=posed)
+        if self.live and not self.scene:
+            self.launcher.remember_mounting(self.live.name, self.live.setup.array)
 
     def ignore(self, sectors: Sequence[Sector | str]) -> None:
         self.configure(ignore=tuple(sectors))
@@ -229,6 +233,14 @@ class EngineController(QObject):
             self.jobs.run(lambda: live.record(folder), lambda _: self._recording(live, folder))
         else:
             self.jobs.run(live.stop_recording, self._recorded)
+
+    def let_go(self, then: Callable[[], None]) -> None:
+        """Closes the engine, so that its device is free for a site."""
+        if self.recorder:
+            self.told.emit("Stop the recording first.")
+            return
+        self._show(None, None, "A site has a window of its own. Choose an input to come back to one array.")
+        self.jobs.run(self._close, lambda _: then())
 
     def close(self) -> None:
         self.jobs.run(self._close)

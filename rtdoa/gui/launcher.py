@@ -70,8 +70,8 @@ class EngineLauncher:
             self.preferences.arrays[key] = array
         return engine
 
-    def demo(self, array: str | None) -> tuple[LiveEngine, DemoScene]:
-        scene = DemoScene(load_array(array) if array else ARRAY)
+    def demo(self, array: MicArray | str | None) -> tuple[LiveEngine, DemoScene]:
+        scene = DemoScene(load_array(array) if isinstance(array, str) else array or ARRAY)
         engine = LiveEngine(demo_feed(scene), self.setup(scene.array, DEVICE_NAME))
         engine.watched().start()
         return engine, scene

@@ -24,6 +24,7 @@ from rtdoa.gui.widgets import add_action, resize_within_screen
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.report import Source
 from rtdoa.sessions.format import Marker
+from rtdoa.sessions.recording import is_site_session
 
 FRAME_MS, MINIMISED_FRAME_MS = 16, 1000
 SKIP_S = 5
@@ -94,6 +95,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.timer.stop()
         self.hide()
+        for site_window in self.findChildren(QMainWindow):
+            site_window.close()
         self.controller.preferences.size = self.normalGeometry().width(), self.normalGeometry().height()
         self.controller.preferences.save()
         self.transport.jobs.finish()
@@ -116,6 +119,8 @@ class MainWindow(QMainWindow):
         file, array, sound = (self.menuBar().addMenu(name) for name in ("&File", "&Array", "&Playback"))
         add_action(file, "Open audio file…", "Ctrl+O", lambda: self._open(QFileDialog.getOpenFileName(self, "Open")[0]))
         add_action(file, "Open session…", "Ctrl+Shift+O", lambda: self._open(self._folder("Open session")))
+        add_action(file, "Open site…", "", self._choose_site)
+        add_action(file, "Demo of a site", "", lambda: self._open_site(None))
         self._replay = add_action(file, "Replay last recording", "Ctrl+E", lambda: self._open(controller.last_session))
         file.addSeparator()
         self.record = add_action(
@@ -209,8 +214,18 @@ class MainWindow(QMainWindow):
         self.panels.redraw()  # with the band as it was, if that one is refused
 
     def _open(self, path: Path | str | None) -> None:
-        if path:
+        if path and is_site_session(Path(path)):
+            self._open_site(Path(path))
+        elif path:
             self.controller.open_path(Path(path))
+
+    def _choose_site(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Open site", "", "Site files (*.toml)")[0]:
+            self._open_site(Path(path))
+
+    def _open_site(self, path: Path | None) -> None:
+        load = partial(import_module, "rtdoa.gui.site_opening")
+        self.controller.jobs.run(load, lambda loaded: loaded.open_site(self, self.controller, self.theme, path))
 
     def _folder(self, title: str) -> str:
         return QFileDialog.getExistingDirectory(self, title, self.controller.preferences.recordings)

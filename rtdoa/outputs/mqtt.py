@@ -1,10 +1,13 @@
 """Reports as JSON, published to an MQTT broker."""
 
+import os
 import re
 import socket
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from paho.mqtt.client import Client
@@ -23,41 +26,52 @@ KEEPALIVE_S, WAKE_S = 10, 0.1
 _PREFIX = re.compile(r"[^$+#][^+#]{0,200}")
 
 
-class MqttPublisher:
-    """One thread drives the client, and gives it more only once all has left: the client's own queue has no limit."""
+class Broker(NamedTuple):
+    address: Address
+    login: tuple[str, str | None] | None = None
 
-    def __init__(
-        self, address: Address, prefix: str, login: tuple[str, str | None] | None = None, failed: Failed = log_failure
-    ) -> None:
-        self._prefix = prefix.rstrip("/")
-        if not (_PREFIX.fullmatch(self._prefix) and prefix.isprintable()):
-            raise RtdoaError(f"A topic is text such as home/hall, with no + or #, and no $ first, not {prefix!r}.")
-        self.name, self._address = f"MQTT to {address}", address
-        self.connected = False
-        self._mailbox, self._closing = Mailbox(KEPT_REPORTS), threading.Event()
+    @classmethod
+    def parse(cls, text: str) -> "Broker":
+        user, password = os.environ.get("RTDOA_MQTT_USER"), os.environ.get("RTDOA_MQTT_PASSWORD")
+        return cls(Address.parse(text), (user, password) if user else None)
+
+
+def topic_prefix(text: str) -> str:
+    if not (_PREFIX.fullmatch(text.rstrip("/")) and text.isprintable()):
+        raise RtdoaError(f"A topic is text such as home/hall, with no + or #, and no $ first, not {text!r}.")
+    return text.rstrip("/")
+
+
+class MqttLink(ABC):
+    """One thread drives the client, and connects again whenever it must. The broker tells others if it is lost."""
+
+    def __init__(self, broker: Broker, prefix: str, failed: Failed) -> None:
+        self.name, self._address, self._prefix = f"MQTT to {broker.address}", broker.address, topic_prefix(prefix)
+        self.connected, self._closing = False, threading.Event()
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.will_set(f"{self._prefix}/status", "offline", retain=True)
         self._client.on_connect = self._greet
-        if login:
-            self._client.username_pw_set(*login)
-        self._thread = watched_thread("MQTT publisher", self._run, failed)
-        self._thread.start()
-
-    def put(self, reports: list[Report]) -> None:
-        if self.connected:
-            self._mailbox.put(reports)
+        if broker.login:
+            self._client.username_pw_set(*broker.login)
+        self._thread = watched_thread("MQTT client", self._run, failed)
 
     def close(self) -> None:
         self._closing.set()
-        self._mailbox.close()
         self._thread.join(PARTING_S)
+
+    @abstractmethod
+    def _greeted(self) -> None: ...
+
+    @abstractmethod
+    def _converse(self) -> None:
+        """Until the connection is lost, or we close."""
 
     def _run(self) -> None:
         while not self._closing.is_set():
             try:
                 with suppress(OSError, UnicodeError):
                     self._client.connect(*self._address, KEEPALIVE_S)
-                    self._publish()
+                    self._converse()
             finally:
                 self.connected = False
                 if connection := self._client.socket():
@@ -73,11 +87,31 @@ class MqttPublisher:
         if not reason.is_failure and isinstance(connection := client.socket(), socket.socket):
             send_promptly(connection)
             client.publish(f"{self._prefix}/status", "online", retain=True)
-            self._mailbox.take(0)
+            self._greeted()
             self.connected = True
 
-    def _publish(self) -> None:
-        """Until the connection is lost, or we close."""
+
+class MqttPublisher(MqttLink):
+    """It gives the client more only once all has left, as the client's own queue has no limit."""
+
+    def __init__(self, broker: Broker, prefix: str, failed: Failed = log_failure) -> None:
+        super().__init__(broker, prefix, failed)
+        self._mailbox = Mailbox(KEPT_REPORTS)
+        self._thread.start()
+
+    def put(self, reports: list[Report]) -> None:
+        if self.connected:
+            self._mailbox.put(reports)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._mailbox.close()
+        super().close()
+
+    def _greeted(self) -> None:
+        self._mailbox.take(0)
+
+    def _converse(self) -> None:
         while not self._client.loop(WAKE_S if self._client.want_write() or not self.connected else 0):
             free = self.connected and not self._client.want_write()
             reports = self._mailbox.take(WAKE_S) if free else []

@@ -16,6 +16,7 @@ from rtdoa.settings import Setup, StoredSetup
 FORMAT_VERSION = 2
 FILES = HEADER, AUDIO, EVENTS, REPORTS = "session.json", "audio.wav", "events.jsonl", "reports.jsonl"
 NOTES, VIDEO, CAMERA = "notes.json", "video.mkv", "camera.json"  # only where there are some
+SITE_HEADER, POSITIONS = "site.json", "positions.jsonl"  # of a site's session, which holds one for each array
 BATCH_BYTES = 1 << 18
 CELL = np.dtype([("azimuth", "<u2"), ("elevation", "i1"), ("probability", "u1")])  # in tenths, degrees and 255ths
 LEAST_STORED = 0.02

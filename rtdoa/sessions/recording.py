@@ -56,6 +56,10 @@ class Recording:
 
     @classmethod
     def of_session(cls, folder: Path) -> "Recording":
+        if is_site_session(folder):
+            raise RtdoaError(
+                f"{folder} is a site's session.", "Add --site with a site file, or name one array's folder."
+            )
         if not is_session(folder):
             raise RtdoaError(f"{folder} is not a session: it has no {format.HEADER}.")
         header = storage.load(folder / format.HEADER, Header, "session", format.FORMAT_VERSION)
@@ -222,3 +226,7 @@ def _unusable(model: str | None) -> str | None:
 
 def is_session(path: Path) -> bool:
     return (path / format.HEADER).is_file()
+
+
+def is_site_session(path: Path) -> bool:
+    return (path / format.SITE_HEADER).is_file()

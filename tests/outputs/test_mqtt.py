@@ -12,7 +12,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from pythonosc.osc_message import OscMessage
 
 from rtdoa import Report, RtdoaError, Source
-from rtdoa.outputs.mqtt import MqttPublisher
+from rtdoa.outputs.mqtt import Broker, MqttPublisher
 from rtdoa.outputs.odas import OdasClient, Tracked
 from rtdoa.outputs.osc import OscSender
 from rtdoa.outputs.outlet import Address
@@ -32,7 +32,7 @@ def subscriber(port, got):
 
 def test_it_waits_for_the_broker_reconnects_and_keeps_a_name_to_one_level(tmp_path):
     port = free_port()
-    with closing(MqttPublisher(Address.parse(str(port)), "home/hall/")) as publisher:
+    with closing(MqttPublisher(Broker.parse(str(port)), "home/hall/")) as publisher:
         publisher.put([Report(0.1, [NAMED])])
         for time_s in (1.0, 2.0):
             wait_until(lambda: not publisher.connected)
@@ -54,7 +54,7 @@ def test_it_waits_for_the_broker_reconnects_and_keeps_a_name_to_one_level(tmp_pa
 def test_a_refusal_is_told(tmp_path):
     told = []
     with broker(tmp_path, port := free_port(), anonymous=False):
-        publisher = MqttPublisher(Address.parse(str(port)), "rtdoa", None, told.append)
+        publisher = MqttPublisher(Broker.parse(str(port)), "rtdoa", told.append)
         wait_until(lambda: told)
         publisher.close()
     assert "RTDOA_MQTT_USER" in told[0]
@@ -62,7 +62,7 @@ def test_a_refusal_is_told(tmp_path):
 
 def test_a_broker_that_stops_reading_takes_no_memory():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        publisher = MqttPublisher(Address(*server.getsockname()), "rtdoa")
+        publisher = MqttPublisher(Broker(Address(*server.getsockname())), "rtdoa")
         with closing(publisher), server.accept()[0] as connection:
             connection.sendall(b"\x20\x02\x00\x00")  # accepted
             wait_until(lambda: publisher.connected)
@@ -78,7 +78,7 @@ def test_a_broker_that_stops_reading_takes_no_memory():
 @pytest.mark.parametrize("topic", ["", "a/#", "+", "$SYS", "a\nb"])
 def test_a_bad_topic_is_refused(topic):
     with pytest.raises(RtdoaError, match="A topic is"):
-        MqttPublisher(Address.parse(str(free_port())), topic)
+        MqttPublisher(Broker.parse(str(free_port())), topic)
 
 
 def test_osc_and_odas_carry_what_they_have_room_for():

@@ -1,0 +1,1 @@
+"""Positions in metres, from the bearings of several arrays."""

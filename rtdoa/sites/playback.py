@@ -1,0 +1,71 @@
+"""What the window needs of a site, live or replaying. None of it waits."""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from contextlib import closing
+from operator import attrgetter
+from pathlib import Path
+
+from rtdoa.dsp.frames import STEP_S
+from rtdoa.sites.live import LiveSite
+from rtdoa.sites.local import PARTING_S
+from rtdoa.sites.report import SiteReport
+from rtdoa.sites.session import stored_reports, stored_site
+from rtdoa.threads import watched_thread
+
+TRAIL_S = 6.0
+
+
+class WatchedSite:
+    def __init__(self, running: LiveSite) -> None:
+        self.site, self.running, self.news = running.site, running, "Starting…"
+        self.failure: str | None = None
+        self._reports, self._closing = deque[SiteReport](maxlen=round(TRAIL_S / STEP_S)), False
+        self._thread = watched_thread("site", self._run, lambda message: setattr(self, "failure", message))
+        self._thread.start()
+
+    @property
+    def finished(self) -> bool:
+        return not self._thread.is_alive()
+
+    def recent(self) -> list[SiteReport]:
+        return [] if self.finished else list(self._reports)
+
+    def close(self) -> None:
+        self._closing = True
+        self._thread.join(PARTING_S)
+
+    def _run(self) -> None:
+        with closing(self.running.run(lambda message: setattr(self, "news", message))) as reports:
+            for report in reports:
+                if self._closing:
+                    return
+                self.news = self.news if self._reports else ""
+                self._reports.append(report)
+
+
+class ReplayedSite:
+    def __init__(self, folder: Path) -> None:
+        self.site, self.news, self.failure = stored_site(folder), "", None
+        self._reports = list(stored_reports(folder, self.site))
+        self.duration_s = self._reports[-1].time if self._reports else 0.0
+        self.seek(0, playing=True)
+
+    @property
+    def now_s(self) -> float:
+        return min(self._sought_s + self._playing * (time.monotonic() - self._since_s), self.duration_s)
+
+    @property
+    def playing(self) -> bool:
+        return self._playing and self.now_s < self.duration_s
+
+    def seek(self, time_s: float, *, playing: bool) -> None:
+        self._sought_s, self._since_s, self._playing = max(0, time_s), time.monotonic(), playing
+
+    def recent(self) -> list[SiteReport]:
+        first, last = (bisect_right(self._reports, self.now_s - ago, key=attrgetter("time")) for ago in (TRAIL_S, 0))
+        return self._reports[first:last]
+
+    def close(self) -> None:
+        pass
