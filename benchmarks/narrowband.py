@@ -3,15 +3,18 @@
 import argparse
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.common import IMAGES, print_table
 from rtdoa import NarrowbandLocalizer
+from rtdoa.dsp import likelihood
 from rtdoa.dsp.likelihood import fisher
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.dsp.snapshots import GRID_DEG, ideal_covariance, line_steering, sample_covariance
+from rtdoa.estimators import narrowband
 
 ELEMENTS = 16
 PAPER_DEG = np.array([-3.74, 11.11, 2.12])
@@ -141,14 +144,40 @@ def known_count(networks, trials, rng):
     figure.savefig(IMAGES / "narrowband-rmse.png", dpi=90)
 
 
-def wide_pairs(network, trials, rng):
-    """What favouring a close pair costs where the sources are in fact far apart."""
-    rows = []
-    for snr_db in (-20, -15):
-        truths = scattered(2, trials, rng)
-        errors = [network.locate(c, 1000, count=2).angles_deg for c in draw(truths, snr_db, 1000, rng)] - truths
-        rows.append([snr_db, np.sqrt(np.mean(errors**2)), 100 * np.mean(np.abs(errors).max(axis=1) > 5)])
-    print_table("Two sources anywhere, refined", ["SNR (dB)", "RMSE (°)", "Over 5° off (%)"], rows)
+def anywhere(trials, rng):
+    """One to three sources from -20 to 0 dB, up to 6 dB apart, in 100 to 3,000 snapshots. Some hold a close pair."""
+    for _ in range(trials):
+        angles_deg, snapshots = scattered(rng.integers(1, 4), 1, rng)[0], round(100 * 30 ** rng.random())
+        if len(angles_deg) > 1 and rng.random() < 0.5:
+            angles_deg[0] = angles_deg[1] - rng.uniform(2, 5)
+        powers = 10 ** ((rng.uniform(-17, -3) + rng.uniform(-3, 3, len(angles_deg))) / 10)
+        yield angles_deg, sample_covariance(ideal_covariance(angles_deg, powers, ELEMENTS), snapshots, rng), snapshots
+
+
+def scores_anywhere(network, refined, cases):
+    told, counted = [], []
+    for truth, covariance, snapshots in cases:
+        told.append(
+            np.abs(network.locate(covariance, snapshots, count=len(truth), refined=refined).angles_deg - truth).max()
+        )
+        counted.append(len(network.locate(covariance, snapshots, refined=refined).angles_deg) == len(truth))
+    return [np.median(told), np.minimum(told, 5).mean(), 100 * np.mean(np.array(told) > 5), 100 * np.mean(counted)]
+
+
+ANYWHERE = ["Median error (°)", "Mean, capped at 5°", "Over 5° off (%)", "Counted right (%)"]
+
+
+def sweep_constants(network, cases):
+    """Each of the refinement's constants at other values, on cases that are none of the paper's."""
+    rows = [["as shipped", *scores_anywhere(network, True, cases)]]
+    for module, name, values in [
+        (narrowband, "EVIDENCE", (5, 8, 11)),
+        (likelihood, "POWER_SPREAD", (0.15, 0.3, 0.6)),
+    ]:
+        for value in [value for value in values if value != getattr(module, name)]:
+            with patch.object(module, name, value):
+                rows.append([f"{name} = {value}", *scores_anywhere(network, True, cases)])
+    print_table("The refinement's constants", ["Constant", *ANYWHERE], rows)
 
 
 def plot_features(checkpoints, rng):
@@ -174,6 +203,7 @@ def plot_features(checkpoints, rng):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--constants", action="store_true", help="also try others in the refinement")
     parser.add_argument("--count-trials", type=int, default=10_000)
     parser.add_argument("--without-pretraining", type=Path, help="from: rtdoa train narrowband --pretraining-steps 0")
     parser.add_argument(
@@ -186,6 +216,10 @@ if __name__ == "__main__":
     unknown_count(compared, arguments.trials, generator)
     wrong_counts(compared, arguments.count_trials, generator)
     known_count(compared, arguments.trials, generator)
-    wide_pairs(shipped, arguments.trials, generator)
+    mixed = list(anywhere(4 * arguments.trials, generator))
+    scores = [[name, *scores_anywhere(*method, mixed)] for name, method in compared.items()]
+    print_table("Random angles and unequal powers", ["Method", *ANYWHERE], scores)
+    if arguments.constants:
+        sweep_constants(shipped, list(anywhere(1500, np.random.default_rng(0))))
     if arguments.features:
         plot_features(arguments.features, generator)

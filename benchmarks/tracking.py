@@ -11,6 +11,8 @@ import numpy as np
 from benchmarks.common import RATE_HZ, Talkers, heard, line, noisy, print_table, ring, room_response
 from rtdoa import MicArray, locate
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.evaluation.labels import Stretch
+from rtdoa.evaluation.score import score
 
 CUBE = 0.03 * np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 ARRAYS = {
@@ -93,15 +95,10 @@ def walking(signal, array, path_deg, room):
     return sum(heard(signal * np.maximum(0, 1 - np.abs(places - k)), response) for k, response in enumerate(responses))
 
 
-def switches(reports, paths_deg, seconds):
-    """How often a talker's id changes, judged while the talkers are at least 25 degrees apart."""
-    ids = [[] for _ in paths_deg]
-    for report in reports:
-        now_deg = [np.interp(report.time, np.linspace(0, seconds, len(path)), path) for path in paths_deg]
-        for own, azimuth_deg in zip(ids, now_deg, strict=True):
-            if abs(wrap_deg(now_deg[0] - now_deg[1])) >= 25 and (source := nearest(report, azimuth_deg)):
-                own.append(source.id)
-    return sum(int(np.count_nonzero(np.diff(own))) for own in ids)
+def switches(reports, paths_deg, seconds, array):
+    """As `rtdoa evaluate` counts them."""
+    labels = [Stretch(str(k), 0, seconds, (path[0], path[-1]), None) for k, path in enumerate(paths_deg)]
+    return score(reports, labels, array.coverage).switches
 
 
 def identities(trials, talkers, rng):
@@ -120,7 +117,7 @@ def identities(trials, talkers, rng):
                 paths_deg[1] = paths_deg[1] + rng.uniform(40, 180)
                 voices = [voice * (np.arange(len(voice)) // (2 * RATE_HZ) % 2 == k) for k, voice in enumerate(voices)]
             audio = sum(walking(voice, array, path, room) for voice, path in zip(voices, paths_deg, strict=True))
-            counts.append(switches(locate(noisy(audio, 25, rng), RATE_HZ, array), paths_deg, seconds))
+            counts.append(switches(locate(noisy(audio, 25, rng), RATE_HZ, array), paths_deg, seconds, array))
         rows.append([title, trials, counts.count(0), sum(counts)])
     print_table("Ids", ["Two talkers", "Scenes", "With no switch", "Switches"], rows)
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from rtdoa.arrays.beamformer.guide import fixed_direction
 from rtdoa.arrays.calibration import CalibrationChoice, choose_calibration
@@ -32,12 +31,26 @@ from rtdoa.report import Report
 from rtdoa.sectors import Sector
 from rtdoa.sessions.recording import Recording, is_session
 from rtdoa.settings import Mode, Only, Setup
-from rtdoa.threads import on_one_thread
+from rtdoa.threads import OneBlasThread, on_one_thread
 
 ArrayChoice = MicArray | str | Path | ArrayLike
 Sectors = str | Iterable[str | tuple[float, ...]]
 HeadingChoice = Heading | str | Path | None
 _LOG = logging.getLogger("rtdoa")
+
+
+class _Choices(NamedTuple):
+    mode: Mode
+    sensitivity: float
+    band_hz: Band
+    calibration: CalibrationChoice
+    only: Only | None
+    ignore: Sectors
+
+    def setup(self, array: MicArray, described: ArrayFile, device: str | None = None) -> Setup:
+        calibration = choose_calibration(self.calibration, array, device)
+        ignore = _sectors(self.ignore) + described.ignored(array)
+        return Setup(array, self.mode, self.sensitivity, self.band_hz, calibration, only=self.only, ignore=ignore)
 
 
 def _array(choice: ArrayChoice) -> tuple[MicArray, ArrayFile]:
@@ -87,10 +100,8 @@ def locate(
     """Reports for `audio`, which is (samples, channels). `array` is a preset's name, a file, or positions in metres."""
     microphones, described = _array(array)
     samples = _samples(audio, microphones)
-    calibration = choose_calibration(calibration, microphones, None)
-    sectors = _sectors(ignore) + described.ignored(microphones)
-    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=sectors)
-    with threadpool_limits(1):  # the matrices are small, so more threads only spin
+    setup = _Choices(mode, sensitivity, band_hz, calibration, only, ignore).setup(microphones, described)
+    with OneBlasThread():
         localizer = Localizer(setup, rate_hz, heading=_heading(heading))
         reports = localizer.process(samples)
     if remark := str(localizer.health):
@@ -112,9 +123,7 @@ def locate_file(
 ) -> Iterator[Report]:
     """Reports for an audio file or a session of any length, in constant memory."""
     microphones, described = _array(array)
-    calibration = choose_calibration(calibration, microphones, None)
-    sectors = _sectors(ignore) + described.ignored(microphones)
-    setup = Setup(microphones, mode, sensitivity, band_hz, calibration, only=only, ignore=sectors)
+    setup = _Choices(mode, sensitivity, band_hz, calibration, only, ignore).setup(microphones, described)
     if is_session(path := Path(path)):
         recording = Recording.of_session(path).changed(**vars(setup))
     else:
@@ -127,7 +136,7 @@ def diagnose(audio: ArrayLike, rate_hz: int, array: ArrayChoice) -> Diagnosis:
     """What `rtdoa doctor` would say of `audio`, which is (samples, channels)."""
     microphones = _array(array)[0]
     samples = _samples(audio, microphones)
-    with threadpool_limits(1):
+    with OneBlasThread():
         return examine(lambda: in_blocks(samples), rate_hz, samples.shape[1], microphones)
 
 
@@ -149,8 +158,8 @@ def listen(
 
     With `newest`, a slow loop skips the reports that it missed, and the next one's `gap` covers them.
     """
-    choices = {"mode": mode, "sensitivity": sensitivity, "band_hz": band_hz, "only": only, "ignore": _sectors(ignore)}
-    build = partial(_engine, device, array, duration_s, calibration, heading, choices)
+    choices = _Choices(mode, sensitivity, band_hz, calibration, only, _sectors(ignore))
+    build = partial(_engine, device, array, duration_s, heading, choices)
     return Stream(build, partial(LiveEngine.run, newest=newest), newest=newest)
 
 
@@ -173,25 +182,20 @@ def listen_to(
     if (talker is None) == (direction is None) or not isinstance(talker or 0, int | np.integer):
         raise RtdoaError("Give either talker, which is a source's id, or direction.")
     target = int(talker or 0) if direction is None else fixed_direction(*np.ravel(direction).tolist())
-    choices = {"mode": mode, "sensitivity": sensitivity, "band_hz": band_hz, "only": only, "ignore": _sectors(ignore)}
-    return Stream(
-        partial(_engine, device, array, duration_s, calibration, heading, choices), partial(sounds, target=target)
-    )
+    choices = _Choices(mode, sensitivity, band_hz, calibration, only, _sectors(ignore))
+    return Stream(partial(_engine, device, array, duration_s, heading, choices), partial(sounds, target=target))
 
 
 def _engine(
     device: str | int | None,
     array: ArrayChoice | None,
     duration_s: float | None,
-    calibration: CalibrationChoice,
     heading: HeadingChoice | LiveHeading,
-    choices: dict[str, Any],
+    choices: _Choices,
 ) -> LiveEngine:
     given, described = (None, None) if array is None else _array(array)
     chosen = choose_input(device, described)
-    setup = Setup(given or chosen.array_file.array(), **choices)
-    setup = replace(setup, ignore=setup.ignore + chosen.array_file.ignored(setup.array))
-    setup = replace(setup, calibration=choose_calibration(calibration, setup.array, chosen.device.name))
+    setup = choices.setup(given or chosen.array_file.array(), chosen.array_file, chosen.device.name)
     return LiveEngine(
         Capture(chosen), setup, duration_s, heading if isinstance(heading, LiveHeading) else _heading(heading)
     )

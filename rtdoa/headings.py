@@ -1,21 +1,19 @@
 """How far a moving array has turned, counter-clockwise in degrees: from a table, or as it is told live."""
 
-import csv
-import json
 import math
-import re
 import threading
 import time
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
 from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 from rtdoa.arrays.spreadsheet import number_in
+from rtdoa.columns import read_columns
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.errors import RtdoaError
 
@@ -77,28 +75,21 @@ class HeadingTable:
 
 def read_headings(path: Path) -> HeadingTable:
     try:
-        content = path.read_bytes()
-        readings = _readings(content.decode(json.detect_encoding(content), "replace").splitlines())
+        readings = _readings(read_columns(path, UNITS))
     except OSError as error:
         raise RtdoaError(f"Cannot read the headings in {path}: {error.strerror}.") from None
-    except (RtdoaError, csv.Error) as error:
+    except RtdoaError as error:
         raise RtdoaError(f"{path}: {error} {_LAYOUT}") from None
     times_s, headings_deg = np.array(sorted(readings, key=itemgetter(0))).T.copy()
     return HeadingTable(times_s, np.unwrap(headings_deg, period=360))
 
 
-def _readings(lines: list[str]) -> list[tuple[float, float]]:
-    lines = [re.sub(r"^# +(?=time|heading)", "", line) for line in lines]  # NumPy's header
-    header_at, separator, columns = _header(lines)
-    rows, readings = csv.reader(lines[header_at:], delimiter=separator, skipinitialspace=True), []
-    header = next(rows)
-    for cells in rows:
-        line, texts = header_at + rows.line_num, [cells[at].strip(" °\t") if at < len(cells) else "" for at in columns]
-        time_s, heading_deg = map(number_in, texts)
-        if cells == header or not texts[1] or cells[0].startswith("#"):  # a note, or another sensor's row
+def _readings(rows: Iterable[tuple[int, list[str]]]) -> list[tuple[float, float]]:
+    readings = []
+    for line, texts in rows:
+        if not texts[1]:  # another sensor's row
             continue
-        if any(map(str.strip, cells[len(header) :])):
-            raise RtdoaError(f"line {line} has more cells than the header. Are its decimal marks commas too?")
+        time_s, heading_deg = map(number_in, texts)
         if time_s is None or heading_deg is None or not math.isfinite(time_s + heading_deg):
             raise RtdoaError(f"line {line} should hold two numbers, not {texts[0]!r} and {texts[1]!r}.")
         if time_s > CLOCK_TIME_S:
@@ -107,22 +98,3 @@ def _readings(lines: list[str]) -> list[tuple[float, float]]:
     if not readings:
         raise RtdoaError("it holds no readings.")
     return readings
-
-
-def _header(lines: list[str]) -> tuple[int, str, list[int]]:
-    """The header's index, the separator, and the two columns."""
-    named = [at for at, line in enumerate(lines) if all(name in line.lower() for name in UNITS)]
-    cause = "it has no header that names both columns."
-    for separator, at in product("\t;,| ", named):
-        if separator == " " and re.search("[\t;,|]", lines[at]):  # a title has spaces too
-            continue
-        cells = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
-        words = [re.findall(r"[a-z]+", cell.lower()) or [""] for cell in cells]
-        found = [[column for column, own in enumerate(words) if own[0] == name] for name in UNITS]
-        exact = [[c for c in some if UNITS[words[c][0]].issuperset(words[c][1:])] for some in found]
-        if all(len(some) == 1 for some in exact):
-            return at, separator, [some[0] for some in exact]
-        if all(found):
-            names = ", ".join(repr(cells[column]) for some in found for column in some)
-            cause = f"line {at + 1} names another unit, or a column twice: {names}."
-    raise RtdoaError(cause)

@@ -74,9 +74,10 @@ class Localizer:
 
     def catch_up(self) -> None:
         """Lets the checks see the newest step, which would otherwise delay the next report. No report changes."""
-        for _, health in self._monitor.push(self._unseen):
-            self._adopt(health)
-        self._unseen = self._unseen[:, :0]
+        if self._unseen.size:
+            for _, health in self._monitor.push(self._unseen):
+                self._adopt(health)
+            self._unseen = self._unseen[:, :0]
 
     def process(self, audio: np.ndarray) -> list[Report]:
         """Takes the next (samples, channels), of any length and numeric type, with all the input's channels."""
@@ -87,7 +88,7 @@ class Localizer:
         self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
         for start in range(0, len(audio), BATCH_STEPS * step):
-            block = audio[start : start + BATCH_STEPS * step].T[self._channels]
+            block = audio[start : start + BATCH_STEPS * step].T.take(self._channels, axis=0)
             joined = np.concatenate([self._pending, block], axis=1, dtype=np.float32, casting="unsafe")
             if block.dtype.kind in "iu":
                 joined[:, self._pending.shape[1] :] *= 2.0 ** (1 - 8 * block.itemsize)
@@ -101,14 +102,15 @@ class Localizer:
     def _build(self, setup: Setup) -> None:
         setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
         self._steer(setup, ())
-        self.setup, self.health, self._channels = setup, Health(), list(setup.array.channels)
+        self.setup, self.health, self._channels = setup, Health(), np.array(setup.array.channels)
         self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
         self._pending = self._unseen = np.zeros((len(setup.array), 0), np.float32)
 
     def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
         self._estimator, self._coverage = _estimator(setup, grid, self.rate_hz), grid.coverage
-        self._estimator.push(np.zeros((len(grid.array), self._estimator.step), np.float32))  # loads its kernels now
+        silence = np.zeros((len(grid.array), self._estimator.step), np.float32)
+        self._estimator.push(mute_unusable(silence, grid.array, self._estimator.step, 0, self.rate_hz))  # loads kernels
         self._estimator.restart()
         self._steered_deg = 0.0
         self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]

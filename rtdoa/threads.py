@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,12 +30,33 @@ def watched_thread(
     return threading.Thread(target=run, name=name, daemon=daemon)
 
 
+class OneBlasThread:
+    """While it is entered, BLAS has one thread: for small matrices more only spin. The setting is the whole
+    process's, so it is given back as soon as the last of our threads leaves."""
+
+    _lock, _entered, _restore = threading.Lock(), 0, ExitStack()
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not OneBlasThread._entered:
+                self._restore.enter_context(self._libraries.limit(limits=1))
+            OneBlasThread._entered += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            OneBlasThread._entered -= 1
+            if not OneBlasThread._entered:
+                self._restore.close()
+
+
 def on_one_thread(items: Iterator[Item]) -> Iterator[Item]:
-    """BLAS is held to one thread while each item is made, as for small matrices more only spin. Between items, the
-    caller's own code has its own setting."""
-    blas = ThreadpoolController()
+    """Between items, the caller's own code has its own setting."""
+    one_thread = OneBlasThread()
     while True:
-        with blas.limit(limits=1):
+        with one_thread:
             item = next(items, None)
         if item is None:
             return

@@ -20,11 +20,19 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rtdoa import Calibration, RtdoaError, load_array, locate
-from rtdoa.calibrate.takes import Run
+from rtdoa import Calibration, Report, RtdoaError, Source, load_array, load_site, locate
+from rtdoa.calibrate.runs import Run
+from rtdoa.evaluation.labels import read_labels
+from rtdoa.evaluation.score import score
+from rtdoa.headings import read_headings
+from rtdoa.imaging.camera_pose import CameraPose
 from rtdoa.outputs.lines import JsonWriter
 from rtdoa.outputs.odas import potential
 from rtdoa.sessions.recording import Recording
+from rtdoa.sites.fuser import Fuser
+from rtdoa.sites.lines import as_json
+from rtdoa.sites.report import Hearing
+from rtdoa.sites.session import stored_reports, stored_site
 
 MOST_BYTES, MOST_S = 2 << 30, 20
 TESTS = Path(__file__).parent
@@ -54,12 +62,32 @@ def use_session(path):
         list(map(potential, reports))
 
 
+def use_site(path):
+    fuser = Fuser(site := load_site(path))
+    fuser.fuse(0.048, [Hearing("ok", [Source(1, 40.0, 10.0, 0.9)])] * len(site.stations))
+
+
+def use_site_session(path):
+    site = stored_site(path.parent)
+    fuser = Fuser(site)
+    return [as_json(site, fuser.fuse(report.time, report.arrays)) for report in stored_reports(path.parent, site)]
+
+
+def use_labels(path):
+    score([Report(0.3, [Source(1, 40.0, 10.0, 0.9)])], read_labels(path), load_array("ambix").coverage)
+
+
 def targets():
+    newest = TESTS / "stored/0.3.0"
+    yield from [(newest / "site.toml", use_site), (newest / "camera.json", CameraPose.load)]
+    yield from [(newest / "labels.csv", use_labels), (newest / "scene.json", use_labels)]
+    yield from [(newest / "headings.csv", read_headings), (newest / "measured.sofa", use_array)]
+    yield from ((path, use_site_session) for path in sorted(newest.glob("site-session/*")))
     for path in sorted([*TESTS.glob("samples/*"), *TESTS.glob("stored/*/array.toml")]):
         yield path, use_array
     for version in sorted(TESTS.glob("stored/*")):
         yield version / "calibration.json", use_calibration
-        yield from ((path, lambda path: Run.open(path.parent).remaining_deg) for path in version.glob("run/*"))
+        yield from ((path, lambda path: Run.open(path.parent).plan.order_deg) for path in version.glob("run/*"))
         yield from ((path, use_session) for path in sorted(version.glob("session/*")))
 
 
@@ -79,7 +107,7 @@ def damaged(content, rng):
     if way >= 6 and content.startswith(b"{"):
         lines[line] = json.dumps(reshaped(json.loads(lines[line]), rng)).encode() + b"\n"
         return b"".join(lines)
-    if way >= 4 and not content.startswith(b"RIFF"):
+    if way >= 4 and numbers and not content.startswith(b"RIFF"):
         number = rng.choice(numbers)
         return content[: number.start()] + rng.choice(NUMBERS).encode() + content[number.end() :]
     return [

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rtdoa import Calibration, NarrowbandLocalizer, load_array, locate
+from rtdoa import Calibration, NarrowbandLocalizer, load_array, load_site, locate, locate_site
 from rtdoa.arrays.catalogue import describe_array
-from rtdoa.calibrate.takes import Run
+from rtdoa.calibrate.runs import Run
+from rtdoa.imaging.camera_pose import CameraPose
 from rtdoa.sessions.recording import Recording
+from rtdoa.sites.session import stored_reports, stored_site
 from tests.helpers import RATE_HZ, between, share_right, talker
 
 STORED = Path(__file__).parent / "stored"
@@ -41,9 +43,20 @@ def test_a_calibration_steers_its_array(folder):
 
 @every_release
 def test_a_run_resumes(folder):
-    assert Run.open(folder / "run").remaining_deg == [0, 30, 60, 90, 120, 150, 180]
+    run = Run.open(folder / "run")
+    assert (run.plan.azimuths_deg, run.finished) == ([0, 30, 60, 90, 120, 150, 180], False)
 
 
 def test_an_arrays_device_and_the_shipped_model_open():
     assert describe_array(STORED / "0.2.0/array.toml").device.names == ("USB thing",)
     assert NarrowbandLocalizer().elements == 16
+
+
+def test_a_site_its_session_and_a_cameras_pose_open():
+    folder = STORED / "0.3.0"
+    site, stored = load_site(folder / "site.toml"), stored_site(folder / "site-session")
+    assert [station.name for station in site.stations] == [station.name for station in stored.stations] != []
+    for reports in (stored_reports(folder / "site-session", stored), locate_site(site, folder / "site-session")):
+        position = list(reports)[-1].positions[0]
+        assert (position.x, position.y) == pytest.approx((3.0, 2.5), abs=0.15)
+    assert CameraPose.load(folder / "camera.json").fov_deg == 80

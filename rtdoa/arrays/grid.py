@@ -1,12 +1,14 @@
 """The cells of direction that every mode searches, as fine as the array resolves."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.angles import angles_deg, rotation_about_z, wrap_deg
-from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, DirectionMap
+from rtdoa.dsp.compiled import kernel
+from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, DirectionMap, Point
 
 RESOLVED_AT_HZ = 4000.0
 # For a line, a plane and a solid: the spacing against a plane's, and the finest, which bounds the count of cells.
@@ -78,19 +80,32 @@ class DirectionGrid:
         shifts = np.linalg.solve(bends + least * np.eye(3), terms[:, :3])[..., 0]
         return centres[:, 0] + self.spacing * shifts / np.maximum(np.linalg.norm(shifts, axis=1, keepdims=True), 1)
 
-    def spectra(self, count: int, steps: np.ndarray, points: np.ndarray, confidences: np.ndarray) -> np.ndarray:
-        """(count, SPECTRUM_AZIMUTHS_DEG): a bump for each point, at its step. Overhead, it spans every azimuth."""
-        x, y, _ = (self.coverage.directions(points) @ self.array.rotation.T).T[..., None].astype(np.float32)
-        level = np.hypot(x, y)
-        bumps = np.exp(np.maximum((x * _COSINES + y * _SINES - level) * level / np.float32(BUMP_WIDTH**2), -30))
-        bumps *= confidences[:, None] * self._faced
-        spectra, firsts = np.zeros((count, len(_SINES)), np.float32), np.flatnonzero(np.diff(steps, prepend=-1))
-        spectra[steps[firsts]] = np.maximum.reduceat(bumps, firsts) if len(steps) else 0
-        return spectra
+    def spectra(self, steps: Sequence[Sequence[tuple[Point, float]]]) -> np.ndarray:
+        """(steps, SPECTRUM_AZIMUTHS_DEG), from each step's points and their confidences."""
+        rows = []
+        for step, found in enumerate(steps):
+            for point, confidence in found:
+                azimuth_deg, elevation_deg = self.coverage.angles_deg(point)
+                rows += [step, azimuth_deg, elevation_deg or 0.0, confidence]
+        return _bumps(len(steps), np.array(rows, np.float32), self._faced)
 
     def maps(self, cells: np.ndarray, probabilities: np.ndarray) -> list[DirectionMap]:
         """From (steps, any number) of each."""
-        return list(map(DirectionMap, self._angles_deg[0][cells], self._angles_deg[1][cells], probabilities))
+        return list(map(DirectionMap, self._angles_deg[0].take(cells), self._angles_deg[1].take(cells), probabilities))
+
+
+@kernel
+def _bumps(count: int, rows: np.ndarray, faced: np.ndarray) -> np.ndarray:
+    """The highest of confidence exp(cos^2 elevation (cos(a - azimuth) - 1) / w^2). Overhead, it spans every azimuth."""
+    spectra = np.zeros((count, len(faced)), np.float32)
+    for step, azimuth_deg, elevation_deg, confidence in rows.reshape(-1, 4):
+        x, y = np.cos(np.deg2rad(azimuth_deg)), np.sin(np.deg2rad(azimuth_deg))
+        sharpness, spectrum = (np.cos(np.deg2rad(elevation_deg)) / BUMP_WIDTH) ** 2, spectra[int(step)]
+        for a in range(len(faced)):
+            exponent = sharpness * (x * _COSINES[a] + y * _SINES[a] - 1)
+            if faced[a] and exponent > -30:
+                spectrum[a] = max(spectrum[a], confidence * np.exp(exponent))
+    return spectra
 
 
 def _rms(levels: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ COMMANDS = {  # each is the function of its name, in this module
     "calibrate": ("calibrate", "Measure an array on site, for better bearings in every mode."),
     "survey": ("survey", "Find several arrays' places and turns from a walk, and write the site file."),
     "simulate": ("simulate", "Write a simulated scene, with its true bearings."),
+    "evaluate": ("evaluate", "Score recordings against their true bearings."),
     "train": ("train", "Train a network on simulated data. Run it again to resume."),
 }
 CLOSING_S = 3.0

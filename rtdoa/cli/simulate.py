@@ -18,6 +18,7 @@ from rtdoa.cli import options as o
 from rtdoa.cli.terminal import say
 from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.errors import RtdoaError
+from rtdoa.evaluation.labels import sounding_s
 from rtdoa.settings import Setup
 from rtdoa.simulate import sounds
 from rtdoa.simulate.demo import ARRAY
@@ -131,7 +132,8 @@ def _of_array(out: Path, array: str | None, specs: list[str], recipe: _Recipe) -
     audio[:, microphones.channels] = heard
     recipe.write_audio(out, audio)
     labels: list[dict[str, object]] = [
-        {"sound": spec, "azimuth": np.ravel(emitter.azimuth_deg) % 360, "elevation": emitter.elevation_deg}
+        {"sound": spec, "azimuth": _from_first_turn(emitter.azimuth_deg), "elevation": emitter.elevation_deg}
+        | {"sounding": sounding_s(emitter.signal, recipe.rate_hz)}
         for spec, emitter in zip(specs, emitters, strict=True)
     ]
     recipe.write_labels(labels_path, labels)
@@ -163,6 +165,11 @@ def _of_site(out: Path, given: str, specs: list[str] | None, recipe: _Recipe) ->
     if is_demo:
         site.save(site_path, REPLACED)
     say(f"Try: rtdoa locate {' '.join(map(str, paths))} --site {site_path}")
+
+
+def _from_first_turn(path_deg: float | np.ndarray) -> np.ndarray:
+    """It starts in [0, 360), and may run past that, so that the way round is kept."""
+    return np.ravel(path_deg) - np.ravel(path_deg)[0] // 360 * 360
 
 
 def _path_deg(start: str, stop: str | None) -> float | np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtdoa.dsp import fft
+from rtdoa.dsp.compiled import kernel
 
 FRAMES_PER_STEP = 3
 HOP_S = 0.016
@@ -36,16 +37,32 @@ class Stft:
         """Whole steps of audio to (microphones, frames, bins), whose squares sum to the mean square."""
         kept, first = self.length - self._hop, self._history is None
         if self._history is None:  # the stream's mirror image, as silence before it would make an onset
-            self._history = np.pad(audio, [(0, 0), (kept, 0)], "reflect")[:, :kept]
-        joined = np.ascontiguousarray(np.concatenate([self._history, audio], axis=1))
-        row, item = joined.strides
-        shape = len(joined), audio.shape[1] // self._hop, self.length
-        frames = np.ndarray(shape, joined.dtype, joined, 0, (row, item * self._hop, item))
-        spectra = np.fft.rfft(frames * self._window, norm="forward")
+            self._history = np.pad(audio, [(0, 0), (kept, 0)], "reflect")[:, :kept].astype(np.float32, "C")
+        frames = _windowed(self._history, np.ascontiguousarray(audio, np.float32), self._window, self._hop)
+        spectra = np.fft.rfft(frames, norm="forward")
         if first:  # in a mirror, every delay is reversed
             spectra[:, 0] = spectra[:, 1]
-        self._history = joined[:, -kept:]
         return spectra
+
+
+@kernel
+def _windowed(history: np.ndarray, audio: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
+    """(microphones, frames, window) of the history and then the audio. The history moves on."""
+    kept, count = history.shape[1], audio.shape[1]
+    frames, joined = np.empty((len(audio), count // hop, len(window)), np.float32), np.empty(kept + count, np.float32)
+    new, last = joined[kept:], joined[count:]
+    for m in range(len(audio)):
+        for at in range(kept):
+            joined[at] = history[m, at]
+        for at in range(count):
+            new[at] = audio[m, at]
+        for frame in range(frames.shape[1]):
+            samples = joined[frame * hop :]
+            for at in range(len(window)):
+                frames[m, frame, at] = window[at] * samples[at]
+        for at in range(kept):
+            history[m, at] = last[at]
+    return frames
 
 
 class Framer:

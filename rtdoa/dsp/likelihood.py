@@ -6,7 +6,7 @@ import numpy as np
 
 from rtdoa.dsp.snapshots import GRID_DEG, ideal_covariance, line_steering
 
-POWER_SPREAD, TAILS = 0.15, 6  # Student's t prior on the logarithm of each source's power against their mean
+POWER_SPREAD, TAILS = 0.3, 6  # Student's t prior on the logarithm of each source's power against their mean
 ITERATIONS = 20
 
 

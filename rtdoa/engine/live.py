@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -57,6 +58,7 @@ class LiveEngine(Engine):
         self._reports_ended = False
         self.sinks: list[Callable[[list[Report]], None]] = [self._send, self._record]  # none may wait
         self.audio_sinks: list[Callable[[np.ndarray], None]] = []
+        self.working: AbstractContextManager[None] = nullcontext()  # entered for each stretch of arithmetic
         self._worker = watched_thread("localizer", self._localize, self._end_reports)
         self._player = watched_thread("listener", self._listen, self._fail)
 
@@ -175,24 +177,28 @@ class LiveEngine(Engine):
 
     def _localize(self) -> None:
         while not self._reader.finished:
-            self._reconfigure()
             lost, block = self._reader.read(self._localizer.awaited, round(MOST_BEHIND_S * self.rate_hz))
-            localizer, audio = self._localizer, as_float(block)
-            origin_s = self._reader.origin_s(self.rate_hz)
-            if lost:
-                localizer.skip(lost)
-                self._dropped_s = localizer.position / self.rate_hz
-                self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
-            if reports := localizer.process(audio):
-                reports = [replace(report, wall_time=origin_s + report.time) for report in reports]
+            with self.working:
+                self._reconfigure()
+                reports = self._process(lost, audio := as_float(block))
+            if reports:
                 for sink in self.sinks:
                     sink(reports)
                 self._now_s = reports[-1].time
-                self.latency_s = self.feed.latency_s + time.time() - origin_s - reports[0].time
+                self.latency_s = self.feed.latency_s + time.time() - (reports[0].wall_time or 0)
             for audio_sink in self.audio_sinks:
                 audio_sink(audio)
             time.sleep(0)  # so that the report leaves before the checks take the interpreter
-            localizer.catch_up()
+            with self.working:
+                self._localizer.catch_up()
+
+    def _process(self, lost: int, audio: np.ndarray) -> list[Report]:
+        localizer, origin_s = self._localizer, self._reader.origin_s(self.rate_hz)
+        if lost:
+            localizer.skip(lost)
+            self._dropped_s = localizer.position / self.rate_hz
+            self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
+        return [replace(report, wall_time=origin_s + report.time) for report in localizer.process(audio)]
 
     def _end_reports(self, message: str) -> None:
         self._reports_ended = True

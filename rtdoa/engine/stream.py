@@ -7,10 +7,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Generic, Self, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from rtdoa.engine.live import LiveEngine
 from rtdoa.health.findings import Finding
+from rtdoa.threads import OneBlasThread
 
 Item = TypeVar("Item")
 Run = Callable[[LiveEngine], Generator[list[Item], None, None]]
@@ -81,9 +80,10 @@ class Stream(Generic[Item]):
 def _batches(
     build: Callable[[], LiveEngine], run: Run[Item], engines: list[LiveEngine]
 ) -> Generator[list[Item], None, None]:
-    engines.append(engine := build())
-    told = None
-    with threadpool_limits(1), closing(run(engine)) as batches:  # or idle BLAS threads would spin against the audio
+    with (one_thread := OneBlasThread()):
+        engines.append(engine := build())
+    engine.working, told = one_thread, None
+    with closing(run(engine)) as batches:
         for batch in batches:
             if (problem := engine.problem) and problem != told and not engine.failure:  # a failure is raised
                 logging.getLogger("rtdoa").warning(problem)

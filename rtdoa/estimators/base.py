@@ -1,5 +1,6 @@
 """What the localizer needs of a mode."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -23,13 +24,11 @@ class Estimator(Protocol):
         """One estimate for each whole step of `audio`, which is (microphones, samples) with a full scale of 1."""
 
 
-def decibels(power: np.ndarray | float) -> np.ndarray:
-    return 10 * np.log10(power + 1e-20)
+def decibels(power: float) -> float:
+    return 10 * math.log10(power + 1e-20)
 
 
 def estimates(grid: DirectionGrid, detections: list[list[Detection]], maps: list[DirectionMap]) -> list[Estimate]:
     """Each step's detections and map, with the spectrum that follows from those detections."""
-    rows = np.array([(step, *d.point, d.confidence) for step, some in enumerate(detections) for d in some], np.float32)
-    steps, points, confidences = np.split(rows.reshape(-1, 5), [1, 4], axis=1)
-    spectra = grid.spectra(len(maps), steps[:, 0].astype(int), points, confidences[:, 0])
+    spectra = grid.spectra([[(d.point, d.confidence) for d in found] for found in detections])
     return list(map(Estimate, spectra, detections, maps))

@@ -80,12 +80,12 @@ class SteeredEstimator(ABC):
         own = matches[steps, :, cells]
         best = np.zeros(power.shape, own.dtype)
         np.maximum.at(best, steps, own)
-        levels_db = decibels(np.sum(power[steps] * (own == best[steps]), axis=1))  # of the bands that fit it best
+        powers = np.sum(power[steps] * (own == best[steps]), axis=1)  # of the bands that fit it best
         detections: list[list[Detection]] = [[] for _ in heights]
         lobes = np.log(heights - heights.min(axis=1, keepdims=True) + 0.05 * top)  # nearer to paraboloids
-        columns = steps, grid.summits(lobes, steps, cells), confidence[steps, cells], levels_db
-        for step, point, chance, level_db in zip(*map(np.ndarray.tolist, columns), strict=True):
-            detections[step].append(Detection(tuple(point), chance, level_db))
+        columns = steps, grid.summits(lobes, steps, cells), confidence[steps, cells], powers
+        for step, point, chance, own_power in zip(*map(np.ndarray.tolist, columns), strict=True):
+            detections[step].append(Detection(tuple(point), chance, decibels(own_power)))
         shown = np.argsort(-confidence, axis=1)[:, :MAP_CELLS]
         shares = np.take_along_axis(confidence, shown, 1) ** 4
         shares *= confidence.max(axis=1, keepdims=True) / (shares.sum(axis=1, keepdims=True) + TINY)

@@ -15,8 +15,7 @@ from rtdoa.estimators.models import open_model, shipped
 
 THRESHOLD, CANDIDATE_THRESHOLD = 0.4, 0.05
 MAX_SOURCES = 5
-EVIDENCE = 11.0  # the gain in log-likelihood that one more source must bring
-LOOK_ELSEWHERE = 4.0  # about the logarithm of the number of places where noise can peak
+EVIDENCE = 8.0  # the gain in log-likelihood that one more source must bring
 SPLIT_DEG = 1.5
 
 
@@ -41,15 +40,15 @@ class NarrowbandLocalizer:
     ) -> NarrowbandResult:
         """`covariance` is the mean of `snapshots` outer products. Without `count`, the sources are counted.
 
-        Unrefined, the angles are the spectrum's peaks. Refined, those peaks start a likelihood fit, which
-        moves them off the grid, drops those that the data do not need, splits one that hides two,
-        and adds one that a much stronger source hid from the network.
+        Unrefined, the angles are the spectrum's peaks or, by the paper's rule for a known count, its highest values.
+        Refined, the peaks start a likelihood fit, which moves them off the grid, drops those that the data do not
+        need, splits one that hides two, and adds one that a much stronger source hid from the network.
         """
         matrix = self._checked(covariance, snapshots, count)
         logits = self._session.run(None, {"planes": covariance_planes(matrix[None])})[0][0]
         spectrum = sigmoid(logits)
         is_peak = local_maxima(logits, circular=False)
-        ranked = np.lexsort((-logits, ~is_peak))
+        ranked = np.lexsort((-logits, ~is_peak)) if refined or count is None else np.argsort(-logits)
         threshold = CANDIDATE_THRESHOLD if refined else THRESHOLD
         found = min(int(np.sum(is_peak & (spectrum >= threshold))), MAX_SOURCES, self.elements - 1)
         angles_deg = GRID_DEG[ranked[: found if count is None else count]]
@@ -83,12 +82,12 @@ class _Fitter:
         return max(fits, key=lambda fit: fit.log_posterior)
 
     def told(self, ranked_deg: np.ndarray) -> Fit:
-        """The weakest peak is the best of many chances for noise, so it must beat a split of another by a margin."""
-        fits = [refine(self.covariance, self.snapshots, ranked_deg)]
+        """The weakest peak may be noise, while another source hides beside one of the rest, or under it."""
+        starts_deg = [ranked_deg]
         if len(ranked_deg) > 1:
             fewer = self.best([np.delete(ranked_deg, index) for index in range(len(ranked_deg))])
-            fits = [self.best([fits[0].angles_deg, self._with_another(fewer)]), self.best(_splits(fewer.angles_deg))]
-        return fits[0] if fits[0].log_posterior > fits[-1].log_posterior + LOOK_ELSEWHERE else fits[-1]
+            starts_deg += [self._with_another(fewer), *_splits(fewer.angles_deg)]
+        return self.best(starts_deg)
 
     def counted(self, ranked_deg: np.ndarray) -> Fit:
         fit = self.best([ranked_deg])

@@ -9,7 +9,7 @@ from rtdoa.dsp.compiled import kernel
 f4 = np.float32
 PROBABILITY, OUTWARDS, SPEECH, SHARE = range(4)  # the network's outputs. All but the second are logits
 STRETCH = 0.1  # of a point, for each unit outwards: echoes from above and below draw a line's or a plane's inwards
-LEAST_PEAK = 0.015
+LEAST_PEAK, MOST_CONFIDENCE = 0.015, 0.99
 # A peak tops the cells within the first distance, and gathers those within the second. Two within the third are one
 # source, if together they hold no more than one does.
 REACHES, LEAST_REACHES_RAD, ONE_SOURCE = np.array([1.35, 1.9, 2.8]), np.array([0.12, 0.15, 0.3]), 1.35
@@ -27,14 +27,29 @@ class Peaks(NamedTuple):
 
 def find_peaks(outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: bool) -> Peaks:
     """From (T, K, 4) and (T, K, 3)."""
-    reaches = np.maximum(REACHES, LEAST_REACHES_RAD / spacing)
-    return Peaks(*_peaks(outputs, places, reaches**2, spacing, f4(STRETCH * has_rim)))
+    return Peaks(*_peaks(outputs, places, spacing, has_rim))
 
 
 @kernel
-def _peaks(
-    outputs: np.ndarray, places: np.ndarray, reaches2: np.ndarray, spacing: float, stretch: np.float32
-) -> tuple[np.ndarray, ...]:
+def find_detections(
+    outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: bool, terms: np.ndarray, power: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of step, point, confidence = sigmoid(terms . (evidence, 1)), power and speech; and the probabilities."""
+    steps, found, evidence, speech, shares, probabilities = _peaks(outputs, places, spacing, has_rim)
+    rows = np.empty((len(steps), 7))
+    for peak, row in enumerate(rows):
+        logit, row[0], row[5], row[6] = terms[3], steps[peak], power[steps[peak]] * shares[peak], speech[peak]
+        for axis in range(3):
+            logit, row[1 + axis] = logit + terms[axis] * evidence[peak, axis], spacing * found[peak, axis]
+        row[4] = min(1 / (1 + np.exp(min(-logit, 30.0))), MOST_CONFIDENCE)
+    return rows, probabilities
+
+
+@kernel
+def _peaks(outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: bool) -> tuple[np.ndarray, ...]:
+    reaches2, stretch = np.empty(len(REACHES)), f4(STRETCH * has_rim)
+    for reach in range(len(REACHES)):
+        reaches2[reach] = max(REACHES[reach], LEAST_REACHES_RAD[reach] / spacing) ** 2
     steps, slots = places.shape[:2]
     sums, masses, count = np.zeros((steps * slots, 8)), np.empty((steps, slots), f4), 0
     for step in range(steps):

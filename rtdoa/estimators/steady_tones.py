@@ -42,14 +42,15 @@ class SteadyTones:
     def __init__(self, grid: DirectionGrid, bands: Bands, rate_hz: int) -> None:
         self._bands, self._rate_hz, self._step = bands, rate_hz, step_samples(rate_hz)
         self._lowest = max(SIDE_BINS, math.ceil(LOWEST_HZ / bands.stft.bin_hz) - int(bands.edges[0]))
-        self._matcher = ToneMatcher(grid)
+        self._matcher, self._own_edges = ToneMatcher(grid), bands.edges - bands.edges[0]
         self.restart()
 
     def restart(self) -> None:
         self._lines: dict[int, _Line] = {}
         self._widest = 0  # in bins, since nothing last stood out of the noise
         self._standing = np.zeros(self._bands.edges[-1] - self._bands.edges[0], np.int32)
-        self._audio: deque[np.ndarray] = deque(maxlen=PAST_STEPS + 1)  # blocks, of a step or more
+        self._audio: deque[np.ndarray] = deque()  # blocks, of a step or more
+        self._kept = 0  # their samples
         self._heard: deque[list[Detection]] = deque(maxlen=PAST_STEPS)
 
     def turn(self, heading_deg: float) -> None:
@@ -62,11 +63,12 @@ class SteadyTones:
 
         A tone that fades in never shows its direct sound, so what the network makes of it is doubtful.
         """
-        while sum(block.shape[1] for block in list(self._audio)[1:]) >= PAST_STEPS * self._step:
-            self._audio.popleft()
+        while self._audio and self._kept - self._audio[0].shape[1] >= PAST_STEPS * self._step:
+            self._kept -= self._audio.popleft().shape[1]
         self._audio.append(audio)
+        self._kept += audio.shape[1]
         steady, counts = _steady_peaks(frames.bin_power, self._standing, self._lowest)
-        widths = _widths(frames.bin_power, frames.measures, self._bands.edges - self._bands.edges[0])
+        widths = _widths(frames.bin_power, frames.measures, self._own_edges)
         for step, (count, width) in enumerate(zip(counts.tolist(), widths.tolist(), strict=True)):
             self._heard.append(detections[step])
             self._widest = max(self._widest, width) if width else 0
@@ -105,7 +107,7 @@ class SteadyTones:
             return False
         if line.steps % READ_EVERY_STEPS == 1 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)
-            level_db = float(decibels(mean_square))
+            level_db = decibels(mean_square)
             line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
         elif line.steps % READ_EVERY_STEPS == 1:
             line.detection = None

@@ -104,12 +104,12 @@ class ToneEstimator:
         if not tone.silent_s:
             reading, confidence = tone.bearing(self._read)
             spectrum = self._shown.spectrum if reading is self._reading else self._spectrum(reading, confidence)
-            detection = Detection(reading.point, confidence, float(decibels(power)), audible=True)
+            detection = Detection(reading.point, confidence, decibels(power), audible=True)
             self._reading, self._shown = reading, Estimate(spectrum, [detection] if reading.clear else [])
 
     def _spectrum(self, reading: Reading, confidence: float) -> np.ndarray:
         points, likelihoods = map(np.array, zip(*reading.lobes, strict=True))
-        return self._grid.spectra(1, np.zeros(len(points), int), points, confidence * likelihoods)[0]
+        return self._grid.spectra([list(zip(points.tolist(), confidence * likelihoods, strict=True))])[0]
 
     def _onset(self, frequency_hz: float, frames: int) -> Onset | None:
         audio = np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.dsp.compiled import kernel
 from rtdoa.errors import RtdoaError
 
 LARGEST_SAMPLE = 1e12
@@ -21,14 +22,28 @@ def refuse_broken(audio: np.ndarray, array: MicArray, first: int, rate_hz: int) 
 
 def mute_unusable(audio: np.ndarray, array: MicArray, step: int, first: int, rate_hz: int) -> np.ndarray:
     """Refuses broken samples, and mutes steps in which too few microphones work to give a true bearing."""
-    steps = audio.reshape(len(audio), -1, step)
-    with np.errstate(invalid="ignore", over="ignore"):
-        spans = np.maximum.reduce(steps, axis=2) - np.minimum.reduce(steps, axis=2)
-    highest, lowest = np.maximum.reduce(spans), np.minimum.reduce(spans)
-    if ((lowest > 0) & (lowest < highest) & (highest < LARGEST_SAMPLE)).all():
+    if _all_alive(np.ascontiguousarray(audio), step):
         return audio
     refuse_broken(audio, array, first, rate_hz)
-    working = np.count_nonzero(spans, axis=0) >= (2 if array.ambisonics else array.fewest_working)
+    steps = audio.reshape(len(audio), -1, step)
+    working = np.count_nonzero(np.ptp(steps, axis=2), axis=0) >= (2 if array.ambisonics else array.fewest_working)
     if array.coverage.dimensions > 1:  # one signal copied to every channel; only to a line is that a direction
         working &= (steps != steps[0]).any(axis=(0, 2))
     return (steps * working[:, None]).reshape(audio.shape)
+
+
+@kernel
+def _all_alive(audio: np.ndarray, step: int) -> bool:
+    """Whether in every step each microphone is finite and moves, and the first two differ."""
+    for start in range(0, audio.shape[1], step):
+        first, second, differing = audio[0, start : start + step], audio[1, start : start + step], 0
+        for at in range(step):
+            differing += first[at] != second[at]
+        for microphone in range(len(audio)):
+            samples, moved, finite = audio[microphone, start : start + step], 0, 0
+            for at in range(step):
+                moved += samples[at] != samples[0]
+                finite += abs(samples[at]) < np.float32(LARGEST_SAMPLE)
+            if not (differing and moved and finite == step):
+                return False
+    return True

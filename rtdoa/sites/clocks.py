@@ -45,21 +45,25 @@ def find_clock(reference: np.ndarray, own: np.ndarray) -> Clock | None:
         return None
     length, found = fft.fast_length_from(len(own) + width), []
     spectrum, lags = np.fft.rfft(own, length), np.arange(-width, length - width)
-    for start in np.linspace(0, len(reference) - width, min(-(-len(reference) // width), MOST_WINDOWS)).astype(int):
+    starts = np.linspace(0, len(reference) - width, min(-(-len(reference) // width), MOST_WINDOWS)).astype(int)
+    for start in starts:
         stretch = np.fft.rfft(reference[start : start + width], length)
         scores, offsets_s = np.roll(np.fft.irfft(spectrum * stretch.conj(), length), width), (lags - start) * FRAME_S
         near = np.where(np.abs(offsets_s) <= TOGETHER_S + MOST_DRIFT * start * FRAME_S, scores, -np.inf)
         best = near.argmax() if near.max() > TOGETHER_SHARE * scores.max() else scores.argmax()
         if scores[best] > CLEAR * scores.std() * np.sqrt(length / max(len(own), width)):
             found.append(((start + width / 2) * FRAME_S, offsets_s[best]))
-    return _line_through(*np.transpose(found)) if found else None
+    return _line_through(np.array(found), 1 + (len(starts) > 2)) if found else None
 
 
-def _line_through(times_s: np.ndarray, offsets_s: np.ndarray) -> Clock:
-    drifts = np.linspace(-MOST_DRIFT, MOST_DRIFT, 401)
+def _line_through(found: np.ndarray, fewest: int) -> Clock | None:
+    """In long recordings, a single stretch may fit somewhere by chance."""
+    (times_s, offsets_s), drifts = found.T, np.linspace(-MOST_DRIFT, MOST_DRIFT, 401)
     starts_s = offsets_s - drifts[np.abs(drifts).argsort(), None] * times_s  # so that the least drift wins a tie
     agreeing = (np.abs(starts_s[:, :, None] - starts_s[:, None]) < AGREE_S).reshape(-1, len(times_s))
     chosen = agreeing[agreeing.sum(axis=1).argmax()]
+    if chosen.sum() < fewest:
+        return None
     times_s, offsets_s = times_s[chosen], offsets_s[chosen]
     apart_s = times_s - times_s.mean()
     drift = float(apart_s @ offsets_s / (apart_s @ apart_s + 10 * WINDOW_S**2))  # a short span says little of it

@@ -10,7 +10,7 @@ from rtdoa.dsp.compiled import kernel
 from rtdoa.sites.crossings import HEIGHT_SPREAD_M, TAIL, Layout, find_crossings, fit, gap_m, misfit, precisions
 from rtdoa.sites.rays import AGE_S, CONFIDENCE, SPEECH, affinity
 
-MATCH_ODDS = 100.0  # for a ray that points straight at a source, against one that has another cause
+MATCH_ODDS = 40.0  # for a ray that points straight at a source, against one that has another cause
 HEARD_SHARE, STALE_S, STALE_SHARE = 0.6, 0.1, 0.03  # how often an array within reach reports one; what a held ray keeps
 NEWCOMERS_M2 = 0.03  # the density of sources where none is known
 USUAL = 0.35  # the variance of most places, against what the rays' generous errors give

@@ -9,9 +9,9 @@ SLOTS = 8  # for each array
 HELD_S = 3.0  # an array may miss a source for a moment, so its ray outlasts its last report
 # A ray's columns. X to Z are a unit vector, SWING is how fast it turns, in radians a second.
 X, Y, Z, AGE_S, CONFIDENCE, SPEECH, SWING, _ID, _LEVEL_DB, _TREND, _CHANGE, _PAST_X, _PAST_Y, _PAST_Z = range(14)
-LEVEL_S, TREND_S, PAST_S, LIKENESS_S = 2.0, 0.5, 0.5, 5.0  # time constants
-PRESENCE_DB = 8.0  # being reported at all counts as this much level
-LIKENESS_WEIGHT, EVEN_LIKENESS, LEAST_CHANGE, VOICE_WEIGHT = 8.0, 0.3, 1.0, 4.0
+LEVEL_S, TREND_S, PAST_S, LIKENESS_S = 2.0, 0.1, 0.5, 5.0  # time constants
+PRESENCE_DB = 2.5  # being reported at all counts as this much level
+LIKENESS_WEIGHT, EVEN_LIKENESS, LEAST_CHANGE, VOICE_WEIGHT = 22.0, 0.43, 3.0, 4.0
 
 
 class Rays:

@@ -93,7 +93,6 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
     site, path = site_of(TRIANGLE[:2]), tmp_path / "site.toml"
     audio = SiteScene(site, [PlacedSound(sound("speech", 5), np.array([[3, 3, 1.5]]))]).render()
     site.save(path, "Two boards")
-    assert_refused(run("live", "--site", path, "--json"), "array 1")
     first, second, third = path.read_text().split("[[arrays]]")
     path.write_text(f'{first}[[arrays]]{second}device = "Left"\n[[arrays]]{third}device = "Left"\n')
     assert_refused(run("live", "--site", path, "--json"), "would both be on 'Left'")

@@ -1,0 +1,1 @@
+"""Reports against known bearings."""

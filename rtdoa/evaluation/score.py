@@ -1,0 +1,81 @@
+"""Misses, ghosts, angular error and id switches, report by report."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+import numpy as np
+
+from rtdoa.arrays.coverage import Coverage
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
+from rtdoa.evaluation.labels import Stretch
+from rtdoa.report import Report, Source
+from rtdoa.tracking.association import assign
+
+TOLERANCE_DEG = 10.0
+NOTICING_S, LINGERING_S = 0.2, 1.0  # after a start and after an end, a source may be reported or not
+Point = tuple[float, float]  # a time and an azimuth
+
+
+@dataclass
+class Score:
+    errors_deg: list[float] = field(default_factory=list)
+    hits: list[Point] = field(default_factory=list)
+    misses: list[Point] = field(default_factory=list)
+    ghosts: list[Point] = field(default_factory=list)
+    switches: int = 0
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        """`error` is 100 (1 - F1). The misses are a share of what was due, and the ghosts of what was reported."""
+        hits, misses, ghosts = map(len, (self.hits, self.misses, self.ghosts))
+        return {
+            "error": round(100 * (misses + ghosts) / max(2 * hits + misses + ghosts, 1), 2),
+            "missed": round(100 * misses / max(hits + misses, 1), 2),
+            "ghosts": round(100 * ghosts / max(hits + ghosts, 1), 2),
+            "mean_deg": round(float(np.mean(self.errors_deg)), 2) if hits else None,
+            "id_switches": self.switches,
+        }
+
+
+def score(
+    reports: Iterable[Report], labels: Sequence[Stretch], coverage: Coverage, tolerance_deg: float = TOLERANCE_DEG
+) -> Score:
+    result, ids, current = Score(), dict[str, int](), list[Stretch]()
+    to_come = sorted(labels, key=attrgetter("start_s"), reverse=True)
+    for report in reports:
+        while to_come and to_come[-1].start_s <= report.time:
+            current.append(to_come.pop())
+        current = [stretch for stretch in current if report.time <= stretch.end_s + LINGERING_S]
+        due = [stretch.start_s + NOTICING_S <= report.time <= stretch.end_s for stretch in current]
+        gaps_deg = [[_gap_deg(s, *stretch.at(report.time), coverage) for stretch in current] for s in report.sources]
+        costs = [
+            {k: gap / tolerance_deg + (not due[k]) for k, gap in enumerate(row) if gap <= tolerance_deg}
+            for row in gaps_deg
+        ]
+        matches = assign(costs, 10.0)
+        for source, row, match in zip(report.sources, gaps_deg, matches, strict=True):
+            if match is None:
+                result.ghosts.append((report.time, source.azimuth))
+            elif due[match]:
+                result.hits.append((report.time, source.azimuth))
+                result.errors_deg.append(row[match])
+                if sum(gap <= 2 * tolerance_deg for gap in row) == 1:  # or it may as well be the other's
+                    result.switches += ids.setdefault(current[match].name, source.id) != source.id
+                    ids[current[match].name] = source.id
+        missed = [stretch for k, stretch in enumerate(current) if due[k] and k not in matches]
+        result.misses += [(report.time, coverage.fold_deg(stretch.at(report.time)[0])) for stretch in missed]
+    return result
+
+
+def _gap_deg(source: Source, azimuth_deg: float, elevation_deg: float | None, coverage: Coverage) -> float:
+    """On the sphere if both have a height. Otherwise in azimuth, of which a degree is less the steeper the source."""
+    if coverage.has_height and elevation_deg is not None and source.elevation is not None:
+        cosine = unit_vectors(azimuth_deg, elevation_deg) @ unit_vectors(source.azimuth, source.elevation)
+        return math.degrees(math.acos(min(max(cosine, -1), 1)))
+    told_deg = coverage.angles_deg(coverage.point_at(azimuth_deg, elevation_deg or 0.0))
+    return abs(wrap_deg(source.azimuth - told_deg[0])) * math.cos(math.radians(told_deg[1] or 0.0))
