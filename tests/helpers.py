@@ -103,7 +103,7 @@ def start(*arguments):
 
 def assert_refused(result, cause):
     assert result.returncode != 0
-    assert cause in result.stderr
+    assert cause in result.stderr, result
     assert len(result.stderr.splitlines()) == 1
 
 

@@ -188,8 +188,7 @@ class LiveEngine(Engine):
                 self.latency_s = self.feed.latency_s + time.time() - (reports[0].wall_time or 0)
             for audio_sink in self.audio_sinks:
                 audio_sink(audio)
-            time.sleep(0)  # so that the report leaves before the checks take the interpreter
-            with self.working:
+            with self.working:  # after the report has left
                 self._localizer.catch_up()
 
     def _process(self, lost: int, audio: np.ndarray) -> list[Report]:

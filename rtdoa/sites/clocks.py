@@ -19,6 +19,7 @@ class Clock(NamedTuple):
 
     offset_s: float = 0.0
     drift: float = 0.0
+    by_sound: bool = True
 
     def reference_s(self, own_s: float) -> float:
         return (own_s - self.offset_s) / (1 + self.drift)

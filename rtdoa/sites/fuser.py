@@ -11,10 +11,11 @@ from rtdoa.sites.tracks import Tracks
 
 
 class Fuser:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, *, in_step: bool = False) -> None:
+        """Arrays are `in_step` once their clocks have been set by the sound. Sources are then told apart better."""
         site.check_places()
         self._layout, self._tracks = Layout.of(site), Tracks()
-        self._rays = Rays([station.entry.turn for station in site.stations])
+        self._rays = Rays([station.entry.turn for station in site.stations], in_step=in_step)
         self.fuse(0.0, [Hearing("waiting", [])] * len(site.stations))  # loads its kernels now
 
     def fuse(self, time_s: float, arrays: list[Hearing]) -> SiteReport:

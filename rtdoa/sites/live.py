@@ -60,9 +60,9 @@ class LiveSite:
 
     def run(self, tell: Tell, *, fused: bool = True) -> Generator[SiteReport, None, None]:
         """A report every 48 ms. What fails is told at once while the rest goes on, and is raised at the end."""
+        options = {} if self.scene else local_options(self.site, self.settings)
         fuse, failures = Fuser(self.site).fuse if fused else lambda t, arrays: SiteReport(t, [], arrays), list[str]()
         nodes, states = [Node() for _ in self.site.stations], list[State](["ok"] * len(self.site.stations))
-        options = {} if self.scene else local_options(self.site, self.settings)
 
         def failed(message: str) -> None:
             failures.append(message)

@@ -21,12 +21,13 @@ def located(
     site: Site, paths: Sequence[Path], settings: dict[str, Any], tell: Tell, pcm: PcmOf = Pcm.of
 ) -> Iterator[SiteReport]:
     """`settings` are fields of `Setup`, for every array."""
-    fuser = Fuser(site)
     if (audio := _audio(site, paths, settings)) is None:
-        heard = _stored(paths[0], site)
+        heard, in_step = _stored(paths[0], site), False
     else:
         recordings = open_recordings(site, audio, settings, pcm)
-        heard = heard_in(recordings, find_clocks(site, recordings, tell), tell)
+        clocks = find_clocks(site, recordings, tell)
+        heard, in_step = heard_in(recordings, clocks, tell), all(clock.by_sound for clock in clocks)
+    fuser = Fuser(site, in_step=in_step)
     return (fuser.fuse(*each) for each in heard)
 
 

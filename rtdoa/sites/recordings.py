@@ -1,6 +1,8 @@
 """What a site's arrays heard, from one recording for each, on the first one's clock."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -66,12 +68,25 @@ def find_clocks(site: Site, recordings: Sequence[Recording], tell: Tell) -> list
         first = rooms.index(rooms[index])
         clock, against = Clock() if first == index else find_clock(rises[first], rises[index]), recordings[first].path
         if clock is None:
-            tell(f"{recording.path} shares no clear onsets with {against}, so they are taken to start together.")
+            later_s = _started_later_s(recordings[first], recording)
+            clock = Clock(later_s * (abs(later_s) < recording.samples / recording.rate_hz), by_sound=False)
+            how = "when they say that they did" if clock.offset_s else "together"
+            tell(f"{recording.path} shares no clear onsets with {against}, so they are taken to start {how}.")
         elif abs(clock.offset_s) > TOGETHER_S:
             when = f"{abs(clock.offset_s):.2f} s {'before' if clock.offset_s > 0 else 'after'}"
             tell(f"By its sound, {recording.path} starts {when} {against}.")
-        clocks.append(clock or Clock())
+        clocks.append(clock)
     return clocks
+
+
+def _started_later_s(one: Recording, other: Recording) -> float:
+    """Only sessions say when they started."""
+    with suppress(ValueError, TypeError):
+        if one.header and other.header:
+            return (
+                datetime.fromisoformat(one.header.started) - datetime.fromisoformat(other.header.started)
+            ).total_seconds()
+    return 0.0
 
 
 class _Reader:

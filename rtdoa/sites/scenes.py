@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from rtdoa.dsp.angles import angles_deg
 from rtdoa.simulate import sounds
@@ -52,7 +53,9 @@ class SiteScene:
         ways_m = sound.at_m(np.linspace(0, 1, count)) - station.at_m
         distances_m = np.maximum(np.linalg.norm(ways_m, axis=1), 0.1 + station.array.aperture_m)
         (azimuths_deg, elevations_deg), gains = angles_deg(ways_m), np.hypot(1 / distances_m, 1 / ECHOING_M)
-        signal = sound.signal * np.interp(np.linspace(0, 1, len(sound.signal)), np.linspace(0, 1, count), gains)
+        samples, points = np.arange(len(sound.signal)), np.linspace(0, len(sound.signal), count)
+        sent = samples - np.interp(samples, points, distances_m) / station.array.sound_speed_m_s * self.rate_hz
+        signal = np.interp(samples, points, gains) * scipy.ndimage.map_coordinates(sound.signal, [sent])
         level_db = 20 * np.log10(gains.mean())
         return Emitter(signal, np.unwrap(azimuths_deg, period=360), elevations_deg, distances_m, level_db)
 

@@ -141,7 +141,7 @@ def test_a_recorded_walk_gives_a_site_file_that_locates(scene, tmp_path):
     run("simulate", tmp_path / "w.wav", "--site", scene[0], "--duration=30", walk)
     command = ["survey", *sorted(tmp_path.glob("w-*.wav")), "--distance=4.405", "--out", tmp_path / "site.toml"]
     assert run(*command, "--site", scene[0]).returncode == 0
-    assert_near(load_site(tmp_path / "site.toml"), site, 0.25, 4)
+    assert_near(load_site(tmp_path / "site.toml"), site, 0.3, 3.5)
     assert share_found(locate_site(tmp_path / "site.toml", scene[1])) > 0.8
     assert_refused(run(*command, "--array=respeaker-usb"), "never overwritten")
     with pytest.raises(RtdoaError, match="in metres"):

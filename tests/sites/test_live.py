@@ -72,7 +72,9 @@ def boards(monkeypatch):
         pcm = (
             'pcm.{} {{ type asym capture.pcm {{ type pulse server "unix:{}/socket" device "microphones.monitor" }} }}\n'
         )
-        Path(one, "both.conf").write_text("".join(pcm.format(name, card.folder) for name, card in cards.items()))
+        Path(one, "both.conf").write_text(
+            "".join(pcm.format(name, card.folder) for name, card in [*cards.items(), ("default", cards["Left"])])
+        )
         monkeypatch.setenv("ALSA_CONFIG_PATH", f"{one}/both.conf")
         for card in cards.values():
             card.plug_in()
@@ -86,8 +88,10 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
         return next(line for line in map(json.loads, islice(process.stdout, 600)) if holds(line))
 
     def placed():
+        for player in [board.play(np.zeros((800, 6))) for board in boards]:
+            player.wait()  # an idle sink starts late, by up to 2 s
         for board, own in zip(boards, audio, strict=True):
-            board.play(own)
+            board.play(np.pad(own, [(0, 0), (0, 1)]))
         until(lambda line: any(np.hypot(p["x"] - 3, p["y"] - 3) < 0.3 for p in line["positions"]))
 
     site, path = site_of(TRIANGLE[:2]), tmp_path / "site.toml"
@@ -101,11 +105,11 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
         try:
             until(lambda line: "states" not in line)
             placed()
+            until(lambda line: not line["positions"] and line["time"] > 5)
             boards[1].unplug()
             until(lambda line: line.get("states") == {"array 2": "silent"})
             boards[1].plug_in()
             until(lambda line: "states" not in line)
-            until(lambda line: not line["positions"])
             placed()
         finally:
             process.terminate()

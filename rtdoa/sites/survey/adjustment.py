@@ -12,6 +12,7 @@ from rtdoa.sites.survey.walk import Poses, Walk
 BEARING_RAD, RANGES_M = 0.06, (0.3, 0.03)  # the errors to expect; of a range first loosely, as the start is rough
 SWERVE_M_S2, RISE_M, RISE_SPREAD_M, DRIFT_M = 2.0, 0.5, 0.25, 1.0  # the priors: a mouth is above the arrays
 ROUNDS, DAMPING, NUDGE = 40, 20.0, 1e-6
+STRAYED_M = 0.35
 LAG_STEPS = 3  # of a walker's bearing behind the sound
 UNRELATED_S = 0.3  # errors so far apart are taken to be their own
 
@@ -64,11 +65,13 @@ class _Problem:
         self._of_path.eliminate_zeros()
 
     def start(self, talker: np.ndarray) -> np.ndarray:
+        """It also drops an array's ranges if they stray from the bearings, having followed an echo or a pitch."""
         reach_m, count = 2 * np.abs(self._poses.places).max(), len(self._poses.turns)
         near = np.clip(talker.real, -reach_m, reach_m), np.clip(talker.imag, -reach_m, reach_m)
         path = np.transpose([scipy.ndimage.median_filter(axis, 7) for axis in near]).copy()
         left_m = self._further_m - self._expected_m(path.view(complex) - self._poses.places, np.full(count, RISE_M))
-        constants_m = np.quantile(left_m, 0.5, axis=0, weights=self._clearness + 1e-9, method="inverted_cdf")
+        constants_m = self._median(left_m)
+        self._clearness *= self._median(np.abs(left_m - constants_m)) < STRAYED_M
         return np.r_[self._poses.terms, [RISE_M] * count, constants_m, np.zeros(count - 1), path.ravel()]
 
     def residuals(self, terms: np.ndarray, range_m: float) -> np.ndarray:
@@ -94,6 +97,9 @@ class _Problem:
         values = slopes[rows, groups[shared + columns]]
         of_path = scipy.sparse.coo_array((values, (rows, columns)), (len(now), len(terms) - shared))
         return scipy.sparse.csr_array(scipy.sparse.hstack([slopes[:, :shared], of_path]))
+
+    def _median(self, values_m: np.ndarray) -> np.ndarray:
+        return np.quantile(values_m, 0.5, axis=0, weights=self._clearness + 1e-9, method="inverted_cdf")
 
     @staticmethod
     def _expected_m(ways: np.ndarray, rises_m: np.ndarray) -> np.ndarray:
