@@ -31,6 +31,10 @@ class _StoredPlan(msgspec.Struct, omit_defaults=True):
     azimuths_deg: Annotated[list[Annotated[float, msgspec.Meta(ge=0, le=360)]], msgspec.Meta(min_length=MIN_TAKES)]
     continuous: bool = False
 
+    def __post_init__(self) -> None:
+        if (self.azimuths_deg[1] - self.azimuths_deg[0]) % 360 < 0.1:
+            raise ValueError("Expected a step between the azimuths")
+
     @classmethod
     def of(cls, plan: Plan) -> "_StoredPlan":
         return cls(StoredArray.of(plan.array), plan.device, plan.azimuths_deg, plan.continuous)
