@@ -88,7 +88,7 @@ class LiveEngine(Engine):
     def problem(self) -> str | None:
         found = str(self._localizer.health) or " ".join(map(str, self.findings))
         of_video = (self.video and self.video.problem) or (self.recorder and self.recorder.video.problem)
-        return self.failure or self.feed.problem or self._refusal or found or of_video or None
+        return self.failure or self.feed.problem or self._refusal or f"{found} {of_video or ''}".strip() or None
 
     @property
     def stalled(self) -> bool:

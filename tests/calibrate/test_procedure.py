@@ -21,7 +21,8 @@ from tests.helpers import LINE, RATE_HZ, RING, run, talker
 
 
 def hold(walk, azimuth_deg, seconds=2, change=lambda audio: audio, **options):
-    walk.hear(change(take(walk.run.plan.array, azimuth_deg, np.tile(SWEEPS, seconds), **options)))
+    for block in np.split(change(take(walk.run.plan.array, azimuth_deg, np.tile(SWEEPS, seconds), **options)), seconds):
+        walk.hear(block)
 
 
 @pytest.mark.parametrize("array", [RING, LINE])

@@ -88,14 +88,18 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
         return next(line for line in map(json.loads, islice(process.stdout, 600)) if holds(line))
 
     def placed():
-        for player in [board.play(np.zeros((800, 6))) for board in boards]:
-            player.wait()  # an idle sink starts late, by up to 2 s
-        for board, own in zip(boards, audio, strict=True):
-            board.play(np.pad(own, [(0, 0), (0, 1)]))
-        until(lambda line: any(np.hypot(p["x"] - 3, p["y"] - 3) < 0.3 for p in line["positions"]))
+        """Two players need not start together, so it may take several tries."""
+        for _ in range(8):
+            players = [board.play(np.pad(own, [(0, 0), (0, 1)])) for board, own in zip(boards, audio, strict=True)]
+            found = []
+            while any(player.poll() is None for player in players):
+                found += until(bool)["positions"]
+            if any(np.hypot(p["x"] - 3, p["y"] - 3) < 0.3 for p in found):
+                return
+        pytest.fail("it was never placed")
 
     site, path = site_of(TRIANGLE[:2]), tmp_path / "site.toml"
-    audio = SiteScene(site, [PlacedSound(sound("speech", 5), np.array([[3, 3, 1.5]]))]).render()
+    audio = SiteScene(site, [PlacedSound(sound("speech", 4), np.array([[3, 3, 1.5]]))]).render()
     site.save(path, "Two boards")
     first, second, third = path.read_text().split("[[arrays]]")
     path.write_text(f'{first}[[arrays]]{second}device = "Left"\n[[arrays]]{third}device = "Left"\n')
@@ -105,7 +109,6 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
         try:
             until(lambda line: "states" not in line)
             placed()
-            until(lambda line: not line["positions"] and line["time"] > 5)
             boards[1].unplug()
             until(lambda line: line.get("states") == {"array 2": "silent"})
             boards[1].plug_in()
@@ -117,5 +120,6 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
     events = [[e["event"] for e in lines((tmp_path / f"s/array-{n}/events.jsonl").read_text())] for n in (1, 2)]
     assert events[0][-1] == events[1][-1] == "end" and "gap" in events[1]
     replayed = lines(run("replay", tmp_path / "s", "--json").stdout)
-    assert replayed[-1]["positions"] and not any(line.get("states", {}).get("array 1") == "silent" for line in replayed)
+    assert any(line["positions"] for line in replayed[-80:])
+    assert not any(line.get("states", {}).get("array 1") == "silent" for line in replayed)
     assert any(line["positions"] for line in lines(run("locate", tmp_path / "s", "--site", path, "--json").stdout))

@@ -19,6 +19,12 @@ from tests.helpers import RATE_HZ, RING, sound, talker
 SHORT = Schedule(seed=1, pretraining_steps=2, training_steps=3, batch=4, learning_rate=1e-3)
 
 
+@pytest.fixture(autouse=True)
+def _denormals_back():
+    yield
+    torch.set_flush_denormal(False)  # Hypothesis needs them
+
+
 def quiet(*_):
     pass
 
