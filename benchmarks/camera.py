@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -26,7 +27,7 @@ from rtdoa.simulate.scene import Emitter
 from tests.filming import CAMERA, POSE, UPRIGHT, miss_and_lag, path_deg
 from tests.helpers import scene, sound
 
-RATE_HZ, FRAME_RATE_HZ, SECONDS, SETTLING_S = 48_000, 30, 30, 3
+RATE_HZ, FRAME_RATE_HZ, SECONDS, SETTLING_S = 48_000, 30, 30, 8
 
 
 def jpegs():
@@ -39,7 +40,7 @@ def jpegs():
 
 
 def film(pipe, frames, clock):
-    with pipe.open("wb", buffering=0) as lens:
+    with suppress(BrokenPipeError), pipe.open("wb", buffering=0) as lens:
         for at, frame in enumerate(frames):
             time.sleep(max(0, (at - 1) / FRAME_RATE_HZ - clock()))  # the reader knows a frame's end by the next
             lens.write(frame)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import subprocess
 import sys
 import time
 from datetime import datetime
@@ -87,6 +88,20 @@ def start_up_rows(b):
         ]
 
 
+def window_row(b):
+    with b.playing() as (options, environment):
+        shares = []
+        for printing in (["--json"], []):
+            process, spent_s = start("live", *printing, *options, env=environment, stdout=subprocess.DEVNULL), []
+            for wait_s in (6, 10):
+                time.sleep(wait_s)
+                spent_s.append(cpu_s(process.pid))
+            process.terminate()
+            process.wait()
+            shares.append(10 * (spent_s[1] - spent_s[0]))
+    return ["Percent of a core live, with `--json` / with the window, offscreen", "{:.1f} / {:.1f}".format(*shares)]
+
+
 def many_files_row(b):
     spent = cost("locate", *[b.wav(122)] * 16, *b.options, "--json")
     return [f"Cores that `locate` keeps busy on 16 files, of {os.cpu_count()}", spent.cpu_s / spent.wall_s]
@@ -125,7 +140,7 @@ def main(parts, hours):
         print_table("Percent of one core", headings, cpu_rows())
     if "rest" in parts:
         with bench(4, 16_000) as b:
-            rows = [*start_up_rows(b), many_files_row(b), memory_row(b, hours), full_load_row()]
+            rows = [*start_up_rows(b), window_row(b), many_files_row(b), memory_row(b, hours), full_load_row()]
         print_table("With 4 microphones at 16 kHz, unless it says otherwise", ["What", "Figure"], rows)
 
 

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from rtdoa.allocator import keep_freed_memory
 from rtdoa.errors import RtdoaError
 
 COMMANDS = {  # each is the function of its name, in this module
@@ -88,6 +89,7 @@ def main() -> None:
     asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
     if asked != "train":
         os.environ.update(ONE_THREAD)
+    keep_freed_memory()
     _interrupt_once()
     failures = _note_failed_threads()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

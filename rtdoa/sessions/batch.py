@@ -14,6 +14,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from rtdoa.allocator import keep_freed_memory
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report
 from rtdoa.sessions.recording import Analysis, Recording
@@ -56,6 +57,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     threading.Thread(target=follow_parent, daemon=True).start()
     threadpool_limits(1)
+    keep_freed_memory()
 
 
 def _spool(recording: Recording, spool: Path) -> None:
