@@ -15,6 +15,7 @@ from rtdoa.tracking.association import assign
 
 TOLERANCE_DEG = 10.0
 NOTICING_S, LINGERING_S = 0.2, 1.0  # after a start and after an end, a source may be reported or not
+BRIEF_S = NOTICING_S + 0.05
 Point = tuple[float, float]  # a time and an azimuth
 
 
@@ -45,13 +46,17 @@ class Score:
 def score(
     reports: Iterable[Report], labels: Sequence[Stretch], coverage: Coverage, tolerance_deg: float = TOLERANCE_DEG
 ) -> Score:
-    result, ids, current = Score(), dict[str, int](), list[Stretch]()
+    """A brief sound, such as a clap, is due once: it is one hit or one miss."""
+    result, ids, current, brief = Score(), dict[str, int](), list[Stretch](), set[Stretch]()
     to_come = sorted(labels, key=attrgetter("start_s"), reverse=True)
     for report in reports:
         while to_come and to_come[-1].start_s <= report.time:
             current.append(to_come.pop())
-        current = [stretch for stretch in current if report.time <= stretch.end_s + LINGERING_S]
-        due = [stretch.start_s + NOTICING_S <= report.time <= stretch.end_s for stretch in current]
+            brief.update(current[-1:] * (current[-1].end_s - current[-1].start_s < BRIEF_S))
+        for stretch in [stretch for stretch in current if report.time > stretch.end_s + LINGERING_S]:
+            current.remove(stretch)
+            result.misses += [(stretch.end_s, coverage.fold_deg(stretch.azimuths_deg[0]))] * (stretch in brief)
+        due = [s in brief or s.start_s + NOTICING_S <= report.time <= s.end_s for s in current]
         gaps_deg = [[_gap_deg(s, *stretch.at(report.time), coverage) for stretch in current] for s in report.sources]
         costs = [
             {k: gap / tolerance_deg + (not due[k]) for k, gap in enumerate(row) if gap <= tolerance_deg}
@@ -64,10 +69,11 @@ def score(
             elif due[match]:
                 result.hits.append((report.time, source.azimuth))
                 result.errors_deg.append(row[match])
+                brief.discard(current[match])
                 if sum(gap <= 2 * tolerance_deg for gap in row) == 1:  # or it may as well be the other's
                     result.switches += ids.setdefault(current[match].name, source.id) != source.id
                     ids[current[match].name] = source.id
-        missed = [stretch for k, stretch in enumerate(current) if due[k] and k not in matches]
+        missed = [stretch for k, stretch in enumerate(current) if due[k] and k not in matches and stretch not in brief]
         result.misses += [(report.time, coverage.fold_deg(stretch.at(report.time)[0])) for stretch in missed]
     return result
 

@@ -49,3 +49,9 @@ def test_a_simulated_scene_scores_well_by_its_own_labels_and_badly_by_others(tmp
     assert lines(run("evaluate", scene, *command, "--labels", tmp_path / "wrong.csv").stdout)[0]["error"] == 100
     (tmp_path / "s.json").unlink()
     assert_refused(run("evaluate", scene, *command), "has no labels")
+
+
+def test_a_clap_is_one_hit_or_one_miss():
+    claps = [Stretch("clap", start_s, start_s + 0.05, (90, 90), None) for start_s in (1, 4, 7)]
+    found = score(reports(lambda t: [Source(1, 90.0, 0.0, 0.9)] * (4.1 < t < 4.6)), claps, RING.coverage)
+    assert (len(found.hits), len(found.misses), len(found.ghosts)) == (1, 2, 0)
