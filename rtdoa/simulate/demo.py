@@ -52,7 +52,7 @@ class DemoScene:
 
     def audio(self, position: int, frames: int) -> np.ndarray:
         loudspeaker = self._loudspeaker
-        return loudspeaker(position, frames) if loudspeaker else _looped(self._scene, position, frames)
+        return loudspeaker(position, frames) if loudspeaker else looped(self._scene, position, frames)
 
     def truth_deg(self, time_s: float) -> list[float]:
         """The azimuths that the array should report."""
@@ -96,7 +96,7 @@ class DemoScene:
 
     def speak_from(self, azimuth_deg: float) -> None:
         voice = Emitter(sounds.speech(4 * RATE_HZ, RATE_HZ, np.random.default_rng(0)), 0.0, distance_m=1.2)
-        self._loudspeaker = partial(_looped, self._heard([voice], -azimuth_deg))
+        self._loudspeaker = partial(looped, self._heard([voice], -azimuth_deg))
 
     def resume(self) -> None:
         self._loudspeaker = None
@@ -118,7 +118,7 @@ class DemoScene:
         return audio
 
 
-def _looped(loop: np.ndarray, position: int, frames: int) -> np.ndarray:
+def looped(loop: np.ndarray, position: int, frames: int) -> np.ndarray:
     return loop[np.arange(position, position + frames) % len(loop)]
 
 

@@ -16,6 +16,7 @@ from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report
 from rtdoa.settings import Setup
+from rtdoa.simulate.demo import looped
 from rtdoa.sites.fuser import Fuser
 from rtdoa.sites.lines import as_json
 from rtdoa.sites.local import LocalArray, local_options
@@ -134,7 +135,7 @@ class LiveSite:
         assert self.scene
         with ExitStack() as stack:
             for index, (station, audio) in enumerate(zip(self.site.stations, self.scene.render(), strict=True)):
-                feed = SimulatedFeed(station.name, audio.shape[1], RATE_HZ, partial(_looped, audio))
+                feed = SimulatedFeed(station.name, audio.shape[1], RATE_HZ, partial(looped, audio))
                 engine = stack.enter_context(closing(LiveEngine(feed, Setup(station.array, **self.settings))))
                 engine.sinks.append(partial(_hand_over, nodes[index]))
                 engine.start(self.record and array_folder(self.record, index))
@@ -147,10 +148,6 @@ def _have_begun(nodes: list[Node]) -> bool:
 
 def _say_as(named: Callable[[str], str], tell: Tell, message: str) -> None:
     tell(named(message.removeprefix("rtdoa: ")))
-
-
-def _looped(audio: np.ndarray, position: int, frames: int) -> np.ndarray:
-    return audio.take(range(position, position + frames), axis=0, mode="wrap")
 
 
 def _hand_over(node: Node, reports: list[Report]) -> None:

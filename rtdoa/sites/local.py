@@ -88,8 +88,8 @@ class LocalArray:
             self._node.receive_line(time.monotonic(), line)
 
     def _remarks(self) -> None:
+        remark = ""
         for line in self._process.stderr or ():
-            self._node.remark = line.decode(errors="replace").strip()
-            self._tell(self._node.remark)
+            self._tell(remark := line.decode(errors="replace").strip())
         if self._process.wait() > 0 and not self._closing:
-            self._failed(self._node.remark)
+            self._failed(remark)

@@ -33,7 +33,6 @@ class Node:
     """
 
     def __init__(self) -> None:
-        self.remark = ""  # the last thing that it said of itself
         self._offset_s, self._own_s, self._restarted_s = math.inf, 0.0, -math.inf
         self._newest: tuple[float, float, list[Source]] | None = None  # when it came, when it was heard, and what
 
@@ -50,9 +49,8 @@ class Node:
         try:
             report = _DECODER.decode(line)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            self.remark = "It sends something other than reports."
-        else:
-            self.receive(now_s, report.time, list(filter(is_plausible, report.sources)))
+            return
+        self.receive(now_s, report.time, list(filter(is_plausible, report.sources)))
 
     def hearing(self, now_s: float) -> Hearing:
         if (newest := self._newest) is None:
