@@ -15,6 +15,7 @@ from rtdoa.dsp.angles import wrap_deg
 from rtdoa.errors import RtdoaError
 from rtdoa.estimators.base import Estimator
 from rtdoa.estimators.classical import MusicEstimator, SrpEstimator
+from rtdoa.estimators.dozing import Dozing
 from rtdoa.estimators.multi import MultiEstimator
 from rtdoa.estimators.tone import ToneEstimator
 from rtdoa.health.monitor import Monitor
@@ -185,7 +186,8 @@ def _doubted(source: Source) -> Source:
 def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
     match setup.mode:
         case "multi":
-            return MultiEstimator(grid, rate_hz, setup.band_hz, Path(setup.model) if setup.model else None)
+            model = Path(setup.model) if setup.model else None
+            return Dozing(MultiEstimator(grid, rate_hz, setup.band_hz, model), rate_hz)
         case "tone":
             return ToneEstimator(grid, rate_hz, setup.band_hz, _tone_model(setup, grid.array))
         case "srp":

@@ -1,4 +1,4 @@
-"""Threads whose failure reaches the user, and those of BLAS."""
+"""Threads whose failure reaches the user, how they wake each other, and those of BLAS."""
 
 import sys
 import threading
@@ -28,6 +28,27 @@ def watched_thread(
             sys.excepthook(type(error), error, error.__traceback__)
 
     return threading.Thread(target=run, name=name, daemon=daemon)
+
+
+class Bell:
+    """Wakes one thread. It is a bare lock, as a Condition costs several times more after a sleep.
+
+    A ring that nobody waits for is kept, so check for what is awaited first, and then wait.
+    """
+
+    def __init__(self) -> None:
+        self._silent = threading.Lock()
+        self._silent.acquire()
+
+    def ring(self) -> None:
+        try:  # noqa: SIM105 - `suppress` would double its cost
+            self._silent.release()
+        except RuntimeError:
+            pass
+
+    def wait(self, seconds: float | None) -> bool:
+        """Whether it rang."""
+        return self._silent.acquire(timeout=-1 if seconds is None else seconds)
 
 
 class OneBlasThread:

@@ -9,7 +9,7 @@ import soundfile
 
 from tests.helpers import RATE_HZ, RTDOA, usb_talker
 
-LIBRARY = "import rtdoa; print(*rtdoa.locate_file('a.wav', 'respeaker-usb'))"
+LIBRARY = "import rtdoa; rtdoa.NarrowbandLocalizer(); print(*rtdoa.locate_file('a.wav', 'respeaker-usb'))"
 
 
 @pytest.mark.parametrize(

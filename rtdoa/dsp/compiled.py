@@ -1,12 +1,17 @@
 """The one way in which kernels are compiled. They are kept on disk, so only the first run after an install waits."""
 
 import logging
+from typing import Any
 
 import numba
 from numba.core import event
 
 # Not "nnan" or "ninf": those would let a broken sample become any number at all.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz", "afn"})
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
+kernel = numba.njit(cache=True, nogil=True, **_ARITHMETIC)
+# Only a kernel may call one of these. Without a way in from Python, it compiles in less time.
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+subroutine = numba.njit(**_ARITHMETIC, **_UNWRAPPED)
 
 
 class _Notice(event.Listener):

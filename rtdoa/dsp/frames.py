@@ -33,6 +33,11 @@ class Stft:
     def restart(self) -> None:
         self._history = None
 
+    def skip(self, audio: np.ndarray) -> None:
+        """Takes audio whose spectra nobody wants, after some whose were."""
+        if self._history is not None:
+            self._history = np.concatenate([self._history, audio], axis=1)[:, -self._history.shape[1] :].copy()
+
     def push(self, audio: np.ndarray) -> np.ndarray:
         """Whole steps of audio to (microphones, frames, bins), whose squares sum to the mean square."""
         kept, first = self.length - self._hop, self._history is None

@@ -1,18 +1,17 @@
-"""Opens trained networks. They are ONNX files, stamped with their kind and a format version."""
+"""Trained networks' files. Each is stamped with its kind and a format version."""
 
 import json
-import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
 
 from rtdoa.errors import RtdoaError
+from rtdoa.network.live import SIZES, Weights
 
-# As it loads, onnxruntime makes a device id and queues events for Microsoft. Only this stops it (its Privacy.md).
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnxruntime
-
-FORMAT_VERSIONS = {"live": 2, "narrowband": 1}  # a change to a network's input needs a new one
+FORMAT_VERSIONS = {"live": 3, "narrowband": 1}  # a change to a network's input or its layers needs a new one
 STAMP_MARK = b'{"kind": '
 
 
@@ -20,28 +19,40 @@ def shipped(name: str) -> Path:
     return Path(str(files("rtdoa.models") / name))
 
 
-def stamp(kind: str, facts: dict[str, object]) -> dict[str, str]:
-    return {"rtdoa": json.dumps({"kind": kind, "version": FORMAT_VERSIONS[kind], **facts})}
+def stamp(kind: str, facts: dict[str, object]) -> str:
+    return json.dumps({"kind": kind, "version": FORMAT_VERSIONS[kind], **facts})
 
 
-def open_model(path: Path, kind: str) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
-    """The network, on one thread, and the facts that it was stamped with."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+def check_present(path: Path) -> None:
     if not path.is_file():
         raise RtdoaError(f"The network {path} is missing.", "Put it back, or name another with --model.")
-    try:
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        raise RtdoaError(f"{path} cannot be opened as a network: {error}") from None
-    facts = json.loads(session.get_modelmeta().custom_metadata_map.get("rtdoa", "{}"))
-    if facts.get("kind") != kind:
-        raise RtdoaError(f"{path} is not a {kind} network.", f"Make one with: rtdoa train {kind}")
-    if facts["version"] > FORMAT_VERSIONS[kind]:
+
+
+def read_stamp(path: Path, kind: str, text: str | bytes) -> dict[str, Any]:
+    """Its facts, if it is of this kind and version."""
+    facts: dict[str, Any] = json.loads(text)
+    if facts.get("kind") == kind and facts["version"] > FORMAT_VERSIONS[kind]:
         raise RtdoaError(f"{path} was made by a newer rtdoa.", "Upgrade to use it.")
-    if facts["version"] < FORMAT_VERSIONS[kind]:
-        raise RtdoaError(
-            f"{path} was made by an older rtdoa, for another input.",
-            f"Rebuild it in a new folder with: rtdoa train {kind} --recipe YOUR_RECIPE",
-        )
-    return session, facts
+    if facts.get("kind") != kind or facts["version"] < FORMAT_VERSIONS[kind]:
+        raise _unfit(path, kind)
+    return facts
+
+
+def open_live(path: Path) -> tuple[Weights, dict[str, Any]]:
+    check_present(path)
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            facts = read_stamp(path, "live", stored["stamp"].item())
+            weights = Weights(*(np.ascontiguousarray(stored[name], np.float32) for name in Weights._fields))
+    except (BadZipFile, KeyError, ValueError):
+        raise _unfit(path, "live") from None
+    if any(getattr(weights, name).shape != (inputs + 1, outputs) for name, (inputs, outputs) in SIZES.items()):
+        raise _unfit(path, "live")  # a kernel checks no index
+    return weights, facts
+
+
+def _unfit(path: Path, kind: str) -> RtdoaError:
+    return RtdoaError(
+        f"{path} is no {kind} network, or one that an older rtdoa made.",
+        f"Rebuild it in a new folder with: rtdoa train {kind} --recipe YOUR_RECIPE",
+    )

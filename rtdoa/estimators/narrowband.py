@@ -11,7 +11,8 @@ from rtdoa.dsp.odds import sigmoid
 from rtdoa.dsp.peaks import local_maxima
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes
 from rtdoa.errors import RtdoaError
-from rtdoa.estimators.models import open_model, shipped
+from rtdoa.estimators.models import shipped
+from rtdoa.estimators.onnx_files import open_onnx
 
 THRESHOLD, CANDIDATE_THRESHOLD = 0.4, 0.05
 MAX_SOURCES = 5
@@ -32,7 +33,7 @@ class NarrowbandLocalizer:
     """For 16 elements, or for the count that `model`, a file from `rtdoa train narrowband`, was trained with."""
 
     def __init__(self, model: Path | str | None = None) -> None:
-        self._session, facts = open_model(Path(model) if model else shipped("narrowband-16.onnx"), "narrowband")
+        self._session, facts = open_onnx(Path(model) if model else shipped("narrowband-16.onnx"), "narrowband")
         self.elements: int = facts["elements"]
 
     def locate(

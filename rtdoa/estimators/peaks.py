@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 
 f4 = np.float32
 PROBABILITY, OUTWARDS, SPEECH, SHARE = range(4)  # the network's outputs. All but the second are logits
@@ -71,7 +71,7 @@ def _peaks(outputs: np.ndarray, places: np.ndarray, spacing: float, has_rim: boo
     return at, means[:, _X : _Z + 1], evidence, means[:, _SPEECH], means[:, _SHARE], masses
 
 
-@kernel
+@subroutine
 def _gather(
     outputs: np.ndarray,
     masses: np.ndarray,
@@ -103,7 +103,7 @@ def _gather(
     return found
 
 
-@kernel
+@subroutine
 def _merge(sums: np.ndarray, reach2: float) -> int:
     """Joins the rows that are one source, nearest first. Gives how many are left; the rest are zero."""
     count = len(sums)
@@ -125,7 +125,7 @@ def _merge(sums: np.ndarray, reach2: float) -> int:
             sums[count, column] = 0
 
 
-@kernel
+@subroutine
 def _is_topmost(masses: np.ndarray, places: np.ndarray, k: int, apart2: float) -> bool:
     for other in range(len(masses)):
         higher = masses[other] > masses[k] or (masses[other] == masses[k] and other < k)
@@ -134,12 +134,12 @@ def _is_topmost(masses: np.ndarray, places: np.ndarray, k: int, apart2: float) -
     return True
 
 
-@kernel
+@subroutine
 def _gap2(places: np.ndarray, one: int, other: int) -> float:
     x, y = places[one, 0] - places[other, 0], places[one, 1] - places[other, 1]
     return float(x * x + y * y + (places[one, 2] - places[other, 2]) ** 2)
 
 
-@kernel
+@subroutine
 def _sigmoid(logit: np.float32) -> np.float32:
     return f4(1) / (f4(1) + np.exp(min(-logit, f4(30))))

@@ -58,15 +58,19 @@ class SteadyTones:
         self._matcher.turn(heading_deg)
         self.restart()
 
+    def keep(self, audio: np.ndarray) -> None:
+        """For finding an onset in, later."""
+        while self._audio and self._kept - self._audio[0].shape[1] >= PAST_STEPS * self._step:
+            self._kept -= self._audio.popleft().shape[1]
+        self._audio.append(audio)
+        self._kept += audio.shape[1]
+
     def hold(self, audio: np.ndarray, frames: CovarianceFrames, detections: list[list[Detection]]) -> None:
         """Adds the tones to each step's `detections`, in place.
 
         A tone that fades in never shows its direct sound, so what the network makes of it is doubtful.
         """
-        while self._audio and self._kept - self._audio[0].shape[1] >= PAST_STEPS * self._step:
-            self._kept -= self._audio.popleft().shape[1]
-        self._audio.append(audio)
-        self._kept += audio.shape[1]
+        self.keep(audio)
         steady, counts = _steady_peaks(frames.bin_power, self._standing, self._lowest)
         widths = _widths(frames.bin_power, frames.measures, self._own_edges)
         for step, (count, width) in enumerate(zip(counts.tolist(), widths.tolist(), strict=True)):

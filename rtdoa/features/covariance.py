@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.dsp.frames import FRAMES_PER_STEP, TINY
 from rtdoa.features.bands import Bands
 
@@ -89,7 +89,7 @@ def _frames(
     return waves, measures, bin_power
 
 
-@kernel
+@subroutine
 def _take(spectra: np.ndarray, frame: int, first: int, snapshot: np.ndarray, power: np.ndarray) -> np.float32:
     """Fills in one frame, with real and imaginary parts apart, and gives the power that its strongest bin leaks."""
     power[:] = 0
@@ -104,7 +104,7 @@ def _take(spectra: np.ndarray, frame: int, first: int, snapshot: np.ndarray, pow
     return DYNAMIC_RANGE * strongest + TINY
 
 
-@kernel
+@subroutine
 def _weigh(
     power: np.ndarray,
     leakage: np.ndarray,
@@ -152,7 +152,7 @@ def _weigh(
             measures[AUDIBLE, f] += share * audibles[b]
 
 
-@kernel
+@subroutine
 def _principal_waves(
     snapshots: np.ndarray,
     power: np.ndarray,
@@ -202,7 +202,7 @@ def _principal_waves(
         coherence[f] = min(coherence[f] / trace, f4(1))
 
 
-@kernel
+@subroutine
 def _band_sums(rows: np.ndarray, edges: np.ndarray, sums: np.ndarray, lengths: np.ndarray) -> None:
     """Sums (any, B) to (any, F), whose columns are scaled to unit length. `lengths` gets what they were."""
     lengths[:] = 0
@@ -220,7 +220,7 @@ def _band_sums(rows: np.ndarray, edges: np.ndarray, sums: np.ndarray, lengths: n
             sums[row, f] /= lengths[f] + f4(1e-12)
 
 
-@kernel
+@subroutine
 def _flatten_levels(waves: np.ndarray, level_cues: np.float32, evenness: np.ndarray) -> None:
     """v_m / ((1 - c) |v_m| + c rms v), at unit length: with no level cues c, the phase transform.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.dsp.frames import TINY
 from rtdoa.features import covariance as c
 from rtdoa.features.bands import Band, Bands
@@ -79,7 +79,7 @@ def _sounds(
     return sounds, power
 
 
-@kernel
+@subroutine
 def _of_levels(
     measures: np.ndarray, scales: np.ndarray, running: np.ndarray, overall: np.ndarray, sounds: np.ndarray
 ) -> np.float32:
@@ -119,7 +119,7 @@ def _of_levels(
     return overall[0] / overall[2]
 
 
-@kernel
+@subroutine
 def _of_waves(
     wave: np.ndarray, last: np.ndarray, measures: np.ndarray, fits: np.ndarray, contrast: np.ndarray, sounds: np.ndarray
 ) -> None:
@@ -143,7 +143,7 @@ def _of_waves(
         sounds[f, 15] = np.log(fits[AMBIGUITY, f]) / f4(1.5) - f4(1.5)
 
 
-@kernel
+@subroutine
 def _shortfall(likeness: np.float32, contrast: np.float32) -> np.float32:
     """How far `likeness` is below 1, against what two directions differ by: about -2 for none, and 1 for as much."""
     return np.log(max(f4(1) - likeness, f4(0)) / contrast + f4(0.004)) / f4(1.8) + f4(1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, SAY, CovarianceFrames, f4
 
 SLOT_CHANNELS = 11
@@ -23,6 +23,7 @@ class Votes(NamedTuple):
     cells: np.ndarray  # (T, K)
     closeness: np.ndarray  # (T, K, F): 1 at the band's best cell, falling towards 0; times its say
     slots: np.ndarray  # (T, K, SLOT_CHANNELS). The first is 1 where the cell is new to its slot
+    places: np.ndarray  # (T, K, 3): the cells' points, in spacings
     fits: np.ndarray  # (T, 2, F): the best match, and how many cells come near it
 
 
@@ -31,7 +32,8 @@ class Voter:
         # More slots find fainter sources, and more microphones can afford them.
         self.slots = min(slots or 32 + 4 * min(len(grid.array), 10), len(grid))
         self._grid, self._frequencies_hz, count = grid, frequencies_hz, len(frequencies_hz)
-        self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), f4)
+        self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), np.int16)
+        self._scales = np.zeros((len(grid), self._table.shape[-1]), f4)
         steering = self.steer()
         sample = np.arange(0, len(grid), 1 + len(grid) // 256)
         some, beside = steering[:, sample], steering[:, grid.neighbours[sample, 0]]
@@ -40,14 +42,18 @@ class Voter:
         self.coarseness = np.maximum(1 - np.square(np.abs(np.sum(some * beside.conj(), axis=2))).mean(axis=1), 1e-6)
         self._falls = np.zeros(self._table.shape[-1], f4)
         self._falls[:count] = 0.625 / (self.contrast + 0.01 + 1.5 * self.coarseness)
-        self._neighbours, self._radii = grid.neighbours, np.linalg.norm(grid.points, axis=1)
+        self._neighbours, self._points = grid.neighbours, grid.points
         self.restart()
 
     def steer(self) -> np.ndarray:
-        """Reads the grid's steering vectors, (F, G, M), as they are now."""
+        """Reads the grid's steering vectors, (F, G, M), as they are now.
+
+        Fetching them from memory is most of a vote's cost, so they are kept in 16 bits, beside 1 / their squared length.
+        """
         steering = self._grid.steering(self._frequencies_hz)
         for part, values in enumerate((steering.real, steering.imag)):
-            self._table[:, part, :, : len(steering)] = values.transpose(1, 2, 0)
+            self._table[:, part, :, : len(steering)] = np.rint(32767 * values).transpose(1, 2, 0)
+        self._scales[:] = 1 / (np.einsum("gpmf,gpmf->gf", self._table, self._table, dtype=float) + 1)
         return steering
 
     def restart(self) -> None:
@@ -55,7 +61,15 @@ class Voter:
         self._held = np.full(self.slots, -1, np.int32)
 
     def push(self, frames: CovarianceFrames) -> Votes:
-        tables = self._table, self._falls, self.contrast, self._neighbours, self._radii
+        tables = (
+            self._table,
+            self._scales,
+            self._falls,
+            self.contrast,
+            self._neighbours,
+            self._points,
+            self._grid.spacing,
+        )
         return Votes(*_votes(frames.waves, frames.measures, *tables, self._tallies, self._held))
 
 
@@ -64,36 +78,43 @@ def _votes(
     waves: np.ndarray,
     measures: np.ndarray,
     table: np.ndarray,
+    scales: np.ndarray,
     falls: np.ndarray,
     contrast: np.ndarray,
     neighbours: np.ndarray,
-    radii: np.ndarray,
+    points: np.ndarray,
+    spacing: float,
     tallies: np.ndarray,
     held: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     steps, bands = len(waves), len(contrast)
     cells, closeness = np.empty((steps, len(held)), np.int32), np.empty((steps, len(held), bands), f4)
     slots, fits = np.empty((steps, len(held), SLOT_CHANNELS), f4), np.empty((steps, 2, bands), f4)
+    places = np.empty((steps, len(held), 3), f4)
     wave, dense = np.zeros((2, table.shape[2], len(falls)), f4), np.empty((len(table), len(falls)), f4)
     for step in range(steps):
         for m in range(wave.shape[1]):
             for f in range(bands):
                 wave[0, m, f], wave[1, m, f] = waves[step, 0, m, f], waves[step, 1, m, f]
-        peak, ambiguity = _closeness(wave, table, falls, dense)
+        peak, ambiguity = _closeness(wave, table, scales, falls, dense)
         _tally(dense, peak, ambiguity, contrast, measures[step], tallies)
         _fill_slots(tallies, neighbours, held, slots[step, :, 0])
-        _describe_slots(tallies, neighbours, radii, held, slots[step])
+        _describe_slots(tallies, neighbours, points, held, slots[step])
         for k in range(len(held)):
             cells[step, k] = held[k]
+            for axis in range(3):
+                places[step, k, axis] = points[held[k], axis] / spacing
             for f in range(bands):
                 closeness[step, k, f] = measures[step, SAY, f] * dense[held[k], f]
         for f in range(bands):
             fits[step, PEAK, f], fits[step, AMBIGUITY, f] = peak[f], ambiguity[f]
-    return cells, closeness, slots, fits
+    return cells, closeness, slots, places, fits
 
 
-@kernel
-def _closeness(wave: np.ndarray, table: np.ndarray, falls: np.ndarray, dense: np.ndarray) -> tuple[np.ndarray, ...]:
+@subroutine
+def _closeness(
+    wave: np.ndarray, table: np.ndarray, scales: np.ndarray, falls: np.ndarray, dense: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Fills (G, F) with c = max(0, 1 - fall (peak - |a^H v|^2))^4. Gives the peak, and the sum of the votes, c^4."""
     bands = len(falls)
     real, imaginary = np.empty(bands, f4), np.empty(bands, f4)
@@ -107,7 +128,7 @@ def _closeness(wave: np.ndarray, table: np.ndarray, falls: np.ndarray, dense: np
                 real[f] += table[g, 0, m, f] * wave[0, m, f] + table[g, 1, m, f] * wave[1, m, f]
                 imaginary[f] += table[g, 0, m, f] * wave[1, m, f] - table[g, 1, m, f] * wave[0, m, f]
         for f in range(bands):
-            dense[g, f] = real[f] ** 2 + imaginary[f] ** 2
+            dense[g, f] = scales[g, f] * (real[f] ** 2 + imaginary[f] ** 2)
             peak[f] = max(peak[f], dense[g, f])
     for g in range(len(table)):
         for f in range(bands):
@@ -117,7 +138,7 @@ def _closeness(wave: np.ndarray, table: np.ndarray, falls: np.ndarray, dense: np
     return peak, ambiguity
 
 
-@kernel
+@subroutine
 def _tally(
     dense: np.ndarray,
     peak: np.ndarray,
@@ -144,7 +165,7 @@ def _tally(
         tallies[2, g] = TALLIES_KEPT[2] * tallies[2, g] + of_steady
 
 
-@kernel
+@subroutine
 def _fill_slots(tallies: np.ndarray, neighbours: np.ndarray, held: np.ndarray, fresh: np.ndarray) -> None:
     """Keeps the cells of most merit, s^(1/2) (s / the most s around)^2, so that a weak peak beats a strong one's skirt.
 
@@ -178,9 +199,9 @@ def _fill_slots(tallies: np.ndarray, neighbours: np.ndarray, held: np.ndarray, f
         held[worst], kept[worst], fresh[worst], ranks[best] = best, ranks[best], 1, -2
 
 
-@kernel
+@subroutine
 def _describe_slots(
-    tallies: np.ndarray, neighbours: np.ndarray, radii: np.ndarray, held: np.ndarray, slots: np.ndarray
+    tallies: np.ndarray, neighbours: np.ndarray, points: np.ndarray, held: np.ndarray, slots: np.ndarray
 ) -> None:
     """Each tally as it is, against the highest, and against the neighbours': the past of a cell that is new."""
     for tally in range(len(tallies)):
@@ -193,10 +214,11 @@ def _describe_slots(
             slots[k, 2 + 3 * tally] = f4(2) * own / highest - f4(1)
             slots[k, 3 + 3 * tally] = f4(3) * (own - around) / (own + around + f4(0.003))
     for k in range(len(held)):
-        slots[k, -1] = f4(3) * radii[held[k]] ** 2 - f4(2)
+        x, y, z = points[held[k], 0], points[held[k], 1], points[held[k], 2]
+        slots[k, -1] = f4(3) * (x * x + y * y + z * z) - f4(2)
 
 
-@kernel
+@subroutine
 def _highest(values: np.ndarray) -> np.float32:
     highest = f4(0)
     for index in range(len(values)):

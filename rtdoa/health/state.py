@@ -1,6 +1,7 @@
 """From what the checks found to what the localizer should do about it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.errors import RtdoaError
@@ -26,6 +27,10 @@ class Health:
         return f"{going_on} {'Bearings may be wrong, so their confidence is held low.' * self.doubtful}".strip()
 
     def __str__(self) -> str:
+        return self._sentences
+
+    @cached_property
+    def _sentences(self) -> str:  # asked for after every live report
         return " ".join([*map(str, self.findings), self.outcome]).strip()
 
 

@@ -14,7 +14,7 @@ from rtdoa.audio.files import AudioFile
 from rtdoa.audio.pcm import Pcm
 from rtdoa.audio.pipe import open_audio
 from rtdoa.errors import RtdoaError
-from rtdoa.estimators.models import open_model
+from rtdoa.estimators.models import open_live
 from rtdoa.health.findings import CHECK_LAYOUT, SILENT
 from rtdoa.imaging.camera_pose import CameraPose, kept_pose_path
 from rtdoa.localizer import Heading, Localizer
@@ -218,7 +218,7 @@ class Recording:
 def _unusable(model: str | None) -> str | None:
     try:
         if model:
-            open_model(Path(model), "live")
+            open_live(Path(model))
     except RtdoaError as error:
         return str(error)
     return None

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from rtdoa.estimators.peaks import find_peaks
 from rtdoa.training.examples import ABSENT, ALLOWED, DUE
 from rtdoa.training.live import LiveTask
+from rtdoa.training.shards import as_batch, as_tensors
 
 RIGHT = np.deg2rad(10.0)  # between points
 
@@ -27,9 +28,13 @@ def fit_confidence(task: LiveTask, examples: np.ndarray) -> dict[str, object]:
 def _peaks(task: LiveTask, example: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each peak's evidence, and the state of the source that it found. Only a source's strongest peak finds it."""
     with torch.no_grad():
-        outputs = task.network(*task.inputs(np.array([example])))[0][:, 0].cpu().numpy()
-    places, spacing = example["places"].astype(np.float32), float(example["spacing"])
-    peaks = find_peaks(outputs, places, spacing, int(example["dimensions"]) < 3)
+        outputs = (
+            task.network(*task.inputs(as_batch(as_tensors(np.array([example]), task.device), np.arange(1))))[1][:, 0]
+            .cpu()
+            .numpy()
+        )
+    places, spacing = example["places"].copy(), example["spacing"].item()
+    peaks = find_peaks(outputs, places, spacing, example["dimensions"].item() < 3)
     near = spacing * np.linalg.norm(example["truths"][peaks.steps] - peaks.places[:, None], axis=2) <= RIGHT
     unfound, states = example["states"].copy(), np.zeros(len(near), int)
     for peak in np.argsort(-peaks.evidence[:, 0], kind="stable"):

@@ -30,20 +30,22 @@ FAINT_RUSTLE = 20.0  # in power over the background
 
 
 def example_type(bands: int) -> np.dtype:
+    """The first axis of every field is the step."""
     return np.dtype(
         [
             ("closeness", "u1", (STEPS, SLOTS, bands)),
             ("sounds", "i1", (STEPS, bands, SOUND_CHANNELS)),
             ("slots", "i1", (STEPS, SLOTS, SLOT_CHANNELS)),
-            ("places", "f2", (STEPS, SLOTS, 3)),  # each slot's point, in spacings
-            ("setting", "f4", (bands, SETTING_CHANNELS)),  # zero for the bands that the scene lacks
-            ("spacing", "f4"),
-            ("dimensions", "i1"),
+            ("places", "f4", (STEPS, SLOTS, 3)),  # each slot's point, in spacings
+            ("setting", "f4", (1, bands, SETTING_CHANNELS)),  # zero for the bands that the scene lacks
+            ("spacing", "f4", (1,)),
+            ("dimensions", "i1", (1,)),
             ("truths", "f4", (STEPS, MAX_SOURCES + 1, 3)),  # each source's point, in spacings. The last is a rustle
             ("states", "i1", (STEPS, MAX_SOURCES + 1)),
             ("shares", "f4", (STEPS, MAX_SOURCES + 1)),  # of the power
-            ("speech", "i1", (MAX_SOURCES + 1,)),
-        ]
+            ("speech", "?", (1, MAX_SOURCES + 1)),
+        ],
+        align=True,
     )
 
 
@@ -105,7 +107,7 @@ class Studio:
             example["truths"][:, index] = self._truths(sound.emitter, device)
             example["states"][:, index] = self._states(sound, audible, int(muted) // self.step, place)
             example["shares"][:, index] = _running(own.sum(axis=1)) / _running(everything.sum(axis=1))
-            example["speech"][index] = sound.kind == "speech"
+            example["speech"][:, index] = sound.kind == "speech"
         audio = nuisances.mistreat(device.faults.colour(audio, self.rate_hz), self.rate_hz, rng)
         audio = audio[:, RUN_UP_STEPS * self.step :]
         audio[:, :muted] = 0
@@ -171,8 +173,8 @@ class Studio:
         example["closeness"][..., :bands] = 255 * features.votes.closeness + 0.5
         example["sounds"][:, :bands] = np.rint(BYTE_SCALE * features.sounds)
         example["slots"] = np.rint(BYTE_SCALE * features.votes.slots).clip(-127, 127)
-        example["places"] = grid.points[features.votes.cells] / grid.spacing
-        example["setting"][:bands] = self.extractor.setting
+        example["places"] = features.votes.places
+        example["setting"][:, :bands] = self.extractor.setting
         example["spacing"], example["dimensions"] = grid.spacing, grid.coverage.dimensions
 
 

@@ -1,60 +1,36 @@
-"""Networks as ONNX files, which run without torch."""
+"""Networks as files, which run without torch."""
 
 import warnings
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
 import torch
-from torch import nn
 
 from rtdoa.estimators.models import stamp
-from rtdoa.features.extractor import SETTING_CHANNELS, SOUND_CHANNELS
-from rtdoa.features.votes import SLOT_CHANNELS
 from rtdoa.training.narrowband import NarrowbandNetwork
-from rtdoa.training.network import WIDTH, LiveNetwork
+from rtdoa.training.network import LiveNetwork
 
 
 def export_live(network: LiveNetwork, path: Path, facts: dict[str, object]) -> None:
-    steps, slots, bands = 2, 5, 9
-    inputs = {
-        "closeness": torch.zeros(steps, 1, slots, bands),
-        "sounds": torch.zeros(steps, 1, bands, SOUND_CHANNELS),
-        "slots": torch.zeros(steps, 1, slots, SLOT_CHANNELS),
-        "places": torch.zeros(steps, 1, slots, 3),
-        "setting": torch.ones(1, bands, SETTING_CHANNELS),
-        "state": torch.zeros(4, slots, WIDTH),
-    }
-    by_slot = {0: "steps", 2: "slots"}
-    free = {"closeness": by_slot | {3: "bands"}, "sounds": {0: "steps", 2: "bands"}, "setting": {1: "bands"}}
-    free |= {"slots": by_slot, "places": by_slot, "cells": by_slot, "state": {1: "slots"}, "next_state": {1: "slots"}}
-    _export(network, inputs, ["cells", "next_state"], free, path, stamp("live", facts))
+    weights = {name: values.numpy(force=True) for name, values in network.weights().items()}
+    stored: dict[str, Any] = {"stamp": np.bytes_(stamp("live", facts)), **weights}
+    np.savez(path, **stored)
 
 
 def export_narrowband(network: NarrowbandNetwork, elements: int, path: Path) -> None:
-    inputs = {"planes": torch.zeros(2, 3, elements, elements)}
-    free = {name: {0: "length"} for name in ("planes", "logits")}
-    _export(network, inputs, ["logits"], free, path, stamp("narrowband", {"elements": elements}))
-
-
-def _export(
-    network: nn.Module,
-    inputs: dict[str, torch.Tensor],
-    outputs: list[str],
-    free_axes: dict[str, dict[int, str]],
-    path: Path,
-    metadata: dict[str, str],
-) -> None:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but only it keeps an LSTM's length free
+        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but the other needs a further package
         torch.onnx.export(
             network.cpu().eval(),
-            tuple(inputs.values()),
+            (torch.zeros(2, 3, elements, elements),),
             path,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_axes=free_axes,
+            input_names=["planes"],
+            output_names=["logits"],
+            dynamic_axes={name: {0: "length"} for name in ("planes", "logits")},
             dynamo=False,
         )
     model = onnx.load(path)
-    onnx.helper.set_model_props(model, metadata)
+    onnx.helper.set_model_props(model, {"rtdoa": stamp("narrowband", {"elements": elements})})
     onnx.save(model, path)

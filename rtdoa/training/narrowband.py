@@ -6,9 +6,14 @@ from torch import Tensor, nn
 
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes, ideal_covariance, sample_covariance
 from rtdoa.training.contrastive import supervised_contrastive_loss
+from rtdoa.training.trainer import halves_fast, muon_and_adam
 
-LABEL_WIDTH_DEG = 0.6
-FAINTEST_SIGMAS = 5.0  # of its beam over the noise. To call a fainter source present would teach false alarms
+# The nearest direction's label is 1, and the next one's rises only when a source lies about midway: 0 from the first
+# distance, and 1 from the second. A wider label would make the two highest values those of one source.
+LABEL_REACH_DEG, LABEL_TOP_DEG = 0.75, 0.45
+# Of a source's beam over the noise. Noise alone tops 4.2 in one case of a thousand, so to call a source present that
+# often falls short of that would teach false alarms.
+FAINTEST_SIGMAS = 6.5
 
 
 class NarrowbandNetwork(nn.Module):
@@ -41,7 +46,7 @@ class NarrowbandTask:
         self.network = NarrowbandNetwork(elements).to(device)
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
-        return [torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)]
+        return muon_and_adam(self.network, learning_rate)
 
     def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
         """One source on the grid, seen as its ideal covariance and through 100 snapshots."""
@@ -64,9 +69,12 @@ class NarrowbandTask:
         powers = np.maximum(10 ** (snr_db / 10), FAINTEST_SIGMAS / (self.elements * np.sqrt(snapshots[:, None])))
         ideal = ideal_covariance(angles_deg, present * powers, self.elements)
         planes = covariance_planes(sample_covariance(ideal, snapshots.astype(int), rng))
-        bumps = np.exp(-0.5 * ((angles_deg[..., None] - GRID_DEG) / LABEL_WIDTH_DEG) ** 2)
+        gaps_deg = np.abs(angles_deg[..., None] - GRID_DEG)
+        bumps = np.clip((LABEL_REACH_DEG - gaps_deg) / (LABEL_REACH_DEG - LABEL_TOP_DEG), 0, 1)
         labels = (bumps * present[..., None]).max(axis=1).astype(np.float32)
-        return nn.functional.binary_cross_entropy_with_logits(self.network(self._tensor(planes)), self._tensor(labels))
+        with torch.autocast("cpu", enabled=halves_fast(self.device)):
+            logits = self.network(self._tensor(planes).contiguous(memory_format=torch.channels_last))
+        return nn.functional.binary_cross_entropy_with_logits(logits.float(), self._tensor(labels))
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)

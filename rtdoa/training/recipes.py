@@ -1,4 +1,4 @@
-"""From a seeded recipe to an ONNX file."""
+"""From a seeded recipe to a network's file."""
 
 import tomllib
 from pathlib import Path
@@ -27,6 +27,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     schedule: Schedule
     scene_shards: Annotated[int, msgspec.Meta(ge=1)] = 1  # from here on, they are the live network's
     arrays_per_shard: Annotated[int, msgspec.Meta(ge=1)] = ARRAYS_PER_SHARD
+    steps_per_shard: Annotated[int, msgspec.Meta(ge=1)] = 330  # after which one more shard is learned from
     voices: tuple[str, ...] = ()  # patterns of files
     sounds: tuple[str, ...] = ()
     contrastive_weight: float = 0.0  # as a second loss, after pretraining
@@ -49,14 +50,14 @@ def train_live(recipe: Recipe, folder: Path, device: str | None, progress: Progr
     """Simulated shards and the checkpoint stay in `folder`, and are used again by a run that resumes."""
     files, seed = find_files(recipe.voices, recipe.sounds), recipe.schedule.seed
     data = folder / f"data-{FORMAT_VERSIONS['live']}-{seed}-{recipe.arrays_per_shard}"
-    storage.check_free(folder / "live.onnx", STAMP_MARK)
+    storage.check_free(folder / "live.npz", STAMP_MARK)
     device = _prepare(recipe, data, device)
-    with Shards(data, recipe.scene_shards, recipe.arrays_per_shard, seed, *files) as shards:
+    with Shards(data, recipe.scene_shards, recipe.arrays_per_shard, recipe.steps_per_shard, seed, *files) as shards:
         task = LiveTask(shards, recipe.contrastive_weight, device)
         train(task, recipe.schedule, folder / "live.checkpoint", progress)
         facts = fit_confidence(task, shards.held_out())
-    export_live(task.network, folder / "live.onnx", facts)
-    return folder / "live.onnx"
+    export_live(task.network, folder / "live.npz", facts)
+    return folder / "live.npz"
 
 
 def train_narrowband(recipe: Recipe, elements: int, folder: Path, device: str | None, progress: Progress) -> Path:

@@ -32,6 +32,21 @@ class Task(Protocol):
     def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor: ...
 
 
+def muon_and_adam(network: nn.Module, learning_rate: float) -> list[torch.optim.Optimizer]:
+    """Muon, for the matrices, reaches in an hour what Adam needs several for."""
+    matrices = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) >= 16]
+    others = [p for p in network.parameters() if p.ndim != 2 or min(p.shape) < 16]
+    return [
+        torch.optim.Muon(matrices, learning_rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam(others, learning_rate, fused=True),
+    ]
+
+
+def halves_fast(device: str) -> bool:
+    """bfloat16 is twice as fast on a processor that has it, and far slower on others."""
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def rate_factor(step: int, steps: int) -> float:
     """A short warm-up, a plateau, and a straight fall over the last 60 %."""
     return min((step + 1) / (0.02 * steps + 1), 1.0, (steps - step) / (0.6 * steps))

@@ -215,6 +215,6 @@ def test_a_wheel_carries_the_presets_and_the_models(wav, tmp_path, pytestconfig)
     subprocess.run(pip, check=True)
     files = {path.relative_to(target / "rtdoa") for path in (target / "rtdoa").rglob("*")}
     assert files >= {path.relative_to(copy / "rtdoa") for path in (copy / "rtdoa").rglob("*.py")}
-    assert files >= {Path("models/live.onnx"), Path("models/narrowband-16.onnx"), Path("presets/respeaker-usb.toml")}
+    assert files >= {Path("models/live.npz"), Path("models/narrowband-16.onnx"), Path("presets/respeaker-usb.toml")}
     result = run("locate", wav, *USB, "--json", cwd=target)
     assert median_azimuth(lines(result.stdout)) == pytest.approx(200, abs=4)

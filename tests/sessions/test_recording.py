@@ -106,7 +106,7 @@ def test_a_session_whose_network_is_gone_or_outdated_is_analysed_with_the_shippe
     model, events = tmp_path / "mine.onnx", write_session(tmp_path / "s", RING, talker(RING, 10, 1)) / "events.jsonl"
     events.write_text(events.read_text().replace('"model":null', f'"model":"{model}"'))
     if version:
-        model.write_bytes(shipped("live.onnx").read_bytes().replace(b'"version": 2', b'"version": 1'))
+        model.write_bytes(shipped("narrowband-16.onnx").read_bytes().replace(b'"narrowband"', b'"live"      '))
     told = []
     reports = [report for batch in Recording.of_session(events.parent).analyse(told.append) for report in batch]
     assert reports[-1].sources[0].azimuth == pytest.approx(10, abs=4)

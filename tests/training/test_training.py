@@ -7,12 +7,14 @@ import torch
 
 from rtdoa import Localizer, NarrowbandLocalizer, RtdoaError, Setup
 from rtdoa.dsp.snapshots import covariance_planes, ideal_covariance
-from rtdoa.estimators.models import open_model, shipped
+from rtdoa.estimators.models import open_live, shipped
+from rtdoa.network import live
 from rtdoa.training import recipes, trainer
 from rtdoa.training.contrastive import supervised_contrastive_loss
 from rtdoa.training.live import LiveTask
 from rtdoa.training.narrowband import NarrowbandNetwork, NarrowbandTask
 from rtdoa.training.recipes import Recipe
+from rtdoa.training.shards import as_batch, as_tensors
 from rtdoa.training.trainer import Schedule
 from tests.helpers import RATE_HZ, RING, sound, talker
 
@@ -33,6 +35,12 @@ def weights(checkpoint):
     return torch.load(checkpoint, weights_only=True)["network"]
 
 
+def compiled(path, inputs):
+    setting, *steps = (values[:, 0].numpy() for values in inputs)
+    w, state = open_live(path)[0], np.zeros((*live.MEMORIES, steps[-1].shape[1], live.WIDTH), np.float32)
+    return [live.step(w, live.acquaint(w, setting[0]), *each, state)[1] for each in zip(*steps, strict=True)]
+
+
 def test_the_contrastive_loss_is_equation_5():
     features, classes = torch.tensor([[1.0, 0], [0.6, 0.8], [0, 1], [-1, 0], [0, -1]]), [0, 0, 0, 1, 1]
     scores = torch.exp(features @ features.T / 0.5).tolist()
@@ -46,7 +54,7 @@ def test_the_contrastive_loss_is_equation_5():
 
 def test_the_networks_keep_their_size_limits():
     assert sum(p.numel() for p in NarrowbandNetwork(16).parameters()) <= 1_750_000
-    assert shipped("live.onnx").stat().st_size < 2_000_000
+    assert shipped("live.npz").stat().st_size < 2_000_000
     assert all(recipes.read_recipe(name).schedule.pretraining_steps for name in ("live", "narrowband"))
 
 
@@ -78,7 +86,7 @@ def test_a_narrowband_network_for_another_line_matches_torch(tmp_path, elements)
     assert NarrowbandLocalizer(path).locate(covariance, 100).spectrum == pytest.approx(expected.numpy(), abs=1e-5)
 
 
-def test_the_live_recipe_runs_through_and_its_onnx_matches_torch(tmp_path):
+def test_the_live_recipe_runs_through_and_its_file_matches_torch(tmp_path):
     soundfile.write(tmp_path / "voice.wav", sound("speech"), RATE_HZ, "FLOAT")
     (tmp_path / "noise.g722").write_bytes(np.random.default_rng(0).bytes(4000))
     files = {"voices": (f"{tmp_path}/*.wav",), "sounds": (f"{tmp_path}/*.g722",)}
@@ -87,10 +95,12 @@ def test_the_live_recipe_runs_through_and_its_onnx_matches_torch(tmp_path):
     )
     task, examples = LiveTask(None, 0, "cpu"), np.load(next(tmp_path.rglob("scenes-*.npy")))
     task.network.load_state_dict(weights(tmp_path / "live.checkpoint"))
-    session, inputs = open_model(path, "live")[0], task.inputs(examples[:1])
-    outputs = session.run(None, {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)})
-    for ours, theirs in zip(outputs, task.network(*inputs), strict=True):
-        np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    inputs = task.inputs(as_batch(as_tensors(examples, "cpu"), np.arange(1)))
+    np.testing.assert_allclose(compiled(path, inputs), task.network(*inputs)[1].detach()[:, 0], atol=2e-3)
+    # The shipped weights drive every gate and every series far further than three steps of training do.
+    trained = {name: torch.from_numpy(values) for name, values in open_live(shipped("live.npz"))[0]._asdict().items()}
+    task.network.weights = lambda: trained
+    np.testing.assert_allclose(compiled(shipped("live.npz"), inputs), task.network(*inputs)[1][:, 0], atol=5e-3)
     assert len(Localizer(Setup(RING, model=str(path)), RATE_HZ).process(talker(RING, 0, 1))) == 20
 
 

@@ -6,7 +6,7 @@ vectors y, apart and with time last so that the loops vectorise. A class exists 
 
 import numpy as np
 
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 
 LOADING = 1e-3  # of the mean eigenvalue
 
@@ -41,7 +41,7 @@ def covariances(parts: np.ndarray, weights: np.ndarray, spans: np.ndarray) -> np
     return totals
 
 
-@kernel
+@subroutine
 def _factor(matrix: np.ndarray) -> float:
     """Loads B, and turns its lower triangle into L, where B = L L^H. Gives det(B)^(1 / M)."""
     count, trace, determinant = len(matrix), 1e-12, 1.0
@@ -58,7 +58,7 @@ def _factor(matrix: np.ndarray) -> float:
     return determinant ** (1 / count)
 
 
-@kernel
+@subroutine
 def _add_squared_lengths(
     parts: np.ndarray, lower: np.ndarray, start: int, solved: np.ndarray, sums: np.ndarray
 ) -> None:
