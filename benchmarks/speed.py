@@ -13,7 +13,7 @@ import pyroomacoustics as pra
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import SCENE_S, print_table
-from benchmarks.processes import bench, cost, cpu_s, megabytes, start
+from benchmarks.processes import RTDOA, bench, cost, cpu_s, megabytes, start
 from rtdoa.sessions.recording import Recording
 
 SETTLING_S, LIVE_S = 10, 40
@@ -22,6 +22,13 @@ import os, rtdoa.cli
 os.environ.update(rtdoa.cli.ONE_THREAD)
 import rtdoa.gui.polar
 rtdoa.gui.polar.PolarPlot.paint_over = lambda *_: (print(flush=True), os._exit(0))
+rtdoa.cli.main()
+"""
+MINIMISED = """
+import os, rtdoa.cli
+os.environ.update(rtdoa.cli.ONE_THREAD)
+from rtdoa.gui.window import MainWindow
+MainWindow.show = MainWindow.showMinimized
 rtdoa.cli.main()
 """
 
@@ -88,18 +95,26 @@ def start_up_rows(b):
         ]
 
 
+def live_percent(*options, **how):
+    process, spent_s = start("live", *options, stdout=subprocess.DEVNULL, **how), []
+    for wait_s in (6, 10):
+        time.sleep(wait_s)
+        spent_s.append(cpu_s(process.pid))
+    process.terminate()
+    process.wait()
+    return 10 * (spent_s[1] - spent_s[0])
+
+
 def window_row(b):
+    """The median of three rounds, in each of which all take their turn."""
+    ways = [(["--json"], RTDOA), ([], RTDOA), ([], [sys.executable, "-c", MINIMISED])]
     with b.playing() as (options, environment):
-        shares = []
-        for printing in (["--json"], []):
-            process, spent_s = start("live", *printing, *options, env=environment, stdout=subprocess.DEVNULL), []
-            for wait_s in (6, 10):
-                time.sleep(wait_s)
-                spent_s.append(cpu_s(process.pid))
-            process.terminate()
-            process.wait()
-            shares.append(10 * (spent_s[1] - spent_s[0]))
-    return ["Percent of a core live, with `--json` / with the window, offscreen", "{:.1f} / {:.1f}".format(*shares)]
+        rounds = [
+            [live_percent(*words, *options, env=environment, command=command) for words, command in ways]
+            for _ in range(3)
+        ]
+    what = "Percent of a core live, with `--json` / with the window, offscreen / minimised"
+    return [what, "{:.1f} / {:.1f} / {:.1f}".format(*np.median(rounds, axis=0))]
 
 
 def many_files_row(b):

@@ -34,18 +34,20 @@ class History:
     def end_s(self) -> float:
         return self.stored[-1].time if self.stored else 0.0
 
-    def between(self, after_s: float, until_s: float) -> list[Report]:
-        """Without their maps."""
+    def between(self, after_s: float, until_s: float, every_s: float | None = None) -> list[Report]:
+        """Without their maps. With `every_s`, only the last in each period of that length."""
         stored = self.stored
         found = stored[bisect_right(stored, after_s, key=_TIME) : bisect_right(stored, until_s, key=_TIME)]
+        if every_s:
+            found = list({line.time // every_s: line for line in found}.values())
         return [self.talkers.apply(line.report(with_map=False)) for line in found]
 
-    def at(self, time_s: float) -> Report:
+    def at(self, time_s: float, *, with_map: bool = True) -> Report:
         """The newest report by `time_s`, or an empty one inside a gap."""
         stored = self.stored
         index = bisect_right(stored, time_s, key=_TIME) - 1
         fresh = index >= 0 and time_s - stored[index].time <= STALE_S
-        return self.talkers.apply(stored[index].report()) if fresh else Report(time_s, [])
+        return self.talkers.apply(stored[index].report(with_map=with_map)) if fresh else Report(time_s, [])
 
     def reports(self) -> Iterator[Report]:
         """All that there are now, made one at a time."""

@@ -1,5 +1,7 @@
 """Plays one direction, or the first microphone, through the speakers."""
 
+import threading
+
 import numpy as np
 
 from rtdoa.audio.speaker import Speaker
@@ -33,10 +35,27 @@ class Listener(Beam):
 
     def __init__(self, rate_hz: int) -> None:
         super().__init__(rate_hz)
-        self.muted = True
+        self._muted, self._changed = True, threading.Event()
         self.problem: str | None = None
         self._limiter = Limiter(rate_hz)
         self._speaker, self._speed = Speaker(rate_hz), 1.0
+
+    @property
+    def muted(self) -> bool:
+        return self._muted
+
+    @muted.setter
+    def muted(self, muted: bool) -> None:
+        self._muted = muted
+        self.wake()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    def sleep(self) -> None:
+        """Until `muted` is set, or `wake` is called. Either may have come since the last sleep."""
+        self._changed.wait()
+        self._changed.clear()
 
     def play(self, audio: np.ndarray, setup: Setup, report: Report, *, speed: float = 1.0, wait: bool) -> None:
         if speed != self._speed:

@@ -168,6 +168,7 @@ class LiveEngine(Engine):
             if self.recorder:
                 self.recorder.stop()
         self.set_video(None)
+        self.listener.wake()
         join_or_abandon(self._player)
 
     def _in_stream_time(self, heading: Heading | LiveHeading | None) -> Heading | None:
@@ -237,4 +238,4 @@ class LiveEngine(Engine):
                 audio = as_float(reader.read(block, 6 * block)[1])
                 self.listener.play(audio, self._localizer.setup, self.history.at(self.now_s), wait=False)
             self.listener.rest()
-            time.sleep(0.1)
+            self.listener.sleep()

@@ -37,12 +37,15 @@ class Meter:
 
     def __init__(self, rate_hz: int, channels: int) -> None:
         self._rate_hz, self._time_s, self.pushes = rate_hz, 0.0, 0
+        self.paused = False  # while nobody looks
         self._blocks = [np.zeros((round(KEPT_S * rate_hz), channels), np.float32)]
         self._clipped_s = np.full(channels, -np.inf)
 
     def push(self, block: np.ndarray) -> None:
-        self.pushes += 1
         self._time_s += len(block) / self._rate_hz
+        if self.paused:
+            return
+        self.pushes += 1
         blocks = [*self._blocks, block]  # a new list, so that a reader's stays whole
         while sum(map(len, blocks[1:])) >= KEPT_S * self._rate_hz:
             del blocks[0]

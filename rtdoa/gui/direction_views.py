@@ -93,11 +93,11 @@ class MapView(_DirectionView):
         )
 
     def set_look(self, theme: Theme, projection: MapProjection | None) -> None:
-        self.theme, self._projection, self._face = theme, projection, None
-        self.update()
+        self.theme, self._projection = theme, projection
+        self._fit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._face = None
+        self._fit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._face is None or self._face.devicePixelRatio() != self.devicePixelRatioF():
@@ -106,13 +106,19 @@ class MapView(_DirectionView):
             painter.drawPixmap(0, 0, self._face)
             self._paint_overlay(painter, QPointF(4, self.height() - 4))
 
+    def _fit(self) -> None:
+        """Not left to the next paint, as a click may come before it."""
+        if self._projection:
+            margins_px = (MAP_MARGIN_PX + 12, MAP_MARGIN_PX + 2, -MAP_MARGIN_PX - 12, -MAP_MARGIN_PX - 2)
+            self.area = fitted(self._projection.aspect, QRectF(self.rect().adjusted(*margins_px)))
+        self._face = None
+        self.update()
+
     def _draw_face(self) -> QPixmap:
         face = QPixmap(self.size() * self.devicePixelRatioF())
         face.setDevicePixelRatio(self.devicePixelRatioF())
         face.fill(QColor(self.theme.panel))
         if projection := self._projection:
-            margins_px = (MAP_MARGIN_PX + 12, MAP_MARGIN_PX + 2, -MAP_MARGIN_PX - 12, -MAP_MARGIN_PX - 2)
-            self.area = fitted(projection.aspect, QRectF(self.rect().adjusted(*margins_px)))
             with QPainter(face) as painter:
                 painter.setFont(self.font())
                 paint_graticule(painter, self.area, projection, self.theme)

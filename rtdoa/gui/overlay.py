@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QLinearGradient, QPainter, QPainterPath, QPen
 
 from rtdoa.dsp.angles import unit_vectors
-from rtdoa.gui.theme import faded
+from rtdoa.gui.theme import faded, faded_brush
 from rtdoa.imaging.heat import LevelMap, ProbabilityMap
 from rtdoa.imaging.projections import Hemisphere, Pinhole, Projection
 from rtdoa.outputs.colours import HEAT, source_colour
@@ -70,7 +70,7 @@ class Overlay:
         past = [(source, 1 - (self.report.time - r.time) / TRAIL_S) for r in self._trail for source in r.sources]
         for (source, youth), at in zip(past, self._points(area, [source for source, _ in past]), strict=True):
             if at is not None and 0 < youth <= 1:
-                painter.setBrush(faded(source_colour(source.id), round(30 + 190 * youth)))
+                painter.setBrush(faded_brush(source_colour(source.id), round(30 + 190 * youth)))
                 painter.drawEllipse(at, 1 + 2 * youth, 1 + 2 * youth)
         for source, at in zip(self.report.sources, self._points(area, self.report.sources), strict=True):
             if at is not None:

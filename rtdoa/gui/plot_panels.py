@@ -1,7 +1,6 @@
 """All the plots together, drawn from an engine's newest state."""
 
 from collections.abc import Collection
-from itertools import cycle
 
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
@@ -18,6 +17,8 @@ from rtdoa.gui.tone_panel import TonePanel
 from rtdoa.gui.views import Views
 from rtdoa.report import Report
 from rtdoa.settings import Setup
+
+TEXT_EVERY_FRAMES = 4
 
 
 class PlotPanels(QWidget):
@@ -36,7 +37,7 @@ class PlotPanels(QWidget):
         }
         self._hidden: Collection[str] = ()
         self._look: tuple[Theme, Setup | None] | None = None
-        self._turns = cycle([self._draw_view, self._draw_spectrum_and_table, self._draw_timeline_and_audio])
+        self._frames = 0
         self._drawn: dict[object, object] = {}
         self._truth_deg: list[float] = []
         left, bottom, right, whole = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
@@ -57,34 +58,46 @@ class PlotPanels(QWidget):
         self._hidden = names
         self.redraw()
 
+    @property
+    def text_is_due(self) -> bool:
+        """In the frame that was last drawn."""
+        return self._frames % TEXT_EVERY_FRAMES == 0
+
     def redraw(self) -> None:
         self._look, self._drawn = None, {}
 
     def draw(self, engine: Engine | None, theme: Theme, truth_deg: list[float]) -> None:
-        """A report lasts three frames, so each frame draws a third of the plots, and none takes long."""
+        """Call once a report. What moves slowly, or is there to be read, is drawn less often."""
         setup = engine.setup if engine else None
         if self._look != (theme, setup):
             self._set_look(theme, setup, engine.rate_hz if engine else 16_000)
         heard = None if engine is None or engine.stalled else engine  # a stale bearing would pass for a live one
-        report = heard.history.at(heard.now_s) if heard else Report(0, [])
+        with_map = self.views.currentWidget() is self.views.map
+        report = heard.history.at(heard.now_s, with_map=with_map) if heard else Report(0, [])
         shown = heard and (heard.history, heard.history.talkers, heard.listener.target, heard.meter.pushes)
         state = shown, report.time, self._look, self.views.currentIndex(), self.views.level.isChecked()
-        self.follow_talkers(engine)
-        self.views.show_video(engine)
-        turn, self._truth_deg = next(self._turns), truth_deg
-        if self._drawn.get(turn) != state:
-            self._drawn[turn] = state
-            turn(heard, report)
-
-    def follow_talkers(self, engine: Engine | None) -> None:
-        """Even while nothing is drawn, as turns must be found before their reports are forgotten."""
         duration_s = engine.duration_s if isinstance(engine, Player) else None
         self.talkers.follow(engine.history if engine else None, engine.now_s if engine else 0, duration_s)
+        self.views.show_video(engine)
+        self._frames, self._truth_deg = self._frames + 1, truth_deg
+        due = [self._draw_view_and_spectra]
+        if self._frames % 2:
+            due.append(self._draw_timeline_and_audio)
+        if self.text_is_due:
+            due.append(self._draw_table)
+        for part in due:
+            if self._drawn.get(part) != state:
+                self._drawn[part] = state
+                part(heard, report)
 
-    def _draw_view(self, engine: Engine | None, report: Report) -> None:
+    def _draw_view_and_spectra(self, engine: Engine | None, report: Report) -> None:
         self.views.show_report(engine, report, self._truth_deg)
+        if not self.spectrum.isHidden():
+            self.spectrum.show_report(report)
+        if engine and not self.spectrogram.isHidden():
+            self.spectrogram.show_levels(engine.meter.spectrum_db(engine.setup.array, spectrogram.ROWS), engine.now_s)
 
-    def _draw_spectrum_and_table(self, engine: Engine | None, report: Report) -> None:
+    def _draw_table(self, engine: Engine | None, report: Report) -> None:
         hint = "Nothing is sounding. Speak or clap, or raise the sensitivity."
         if engine is None:
             hint = "No audio. Choose an input, or drop a recording here."
@@ -92,8 +105,6 @@ class PlotPanels(QWidget):
             hint = "This moment has not been analysed yet. Wait, or go back."
         elif engine.setup.mode == "tone":
             hint = "No tone with a clear bearing. Play one, or try a lower pitch."
-        if not self.spectrum.isHidden():
-            self.spectrum.show_report(report)
         self.table.show_sources(report.sources, hint)
 
     def _draw_timeline_and_audio(self, engine: Engine | None, report: Report) -> None:
@@ -107,8 +118,6 @@ class PlotPanels(QWidget):
             self.timeline.show_history(engine.history, report.time)
         if not self.meters.isHidden():
             self.meters.show_levels(engine.meter.levels(setup.array), setup.array.channels)
-        if not self.spectrogram.isHidden():
-            self.spectrogram.show_levels(engine.meter.spectrum_db(setup.array, spectrogram.ROWS), engine.now_s)
         if setup.mode == "tone":
             self.tone.show_view(engine.meter.tone(setup.array, setup.band_hz), engine.rate_hz)
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QResizeEvent
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent, qRgb
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.engine.history import History
 from rtdoa.gui.theme import Theme, faded
+from rtdoa.gui.widgets import polygon
 from rtdoa.outputs.colours import SOURCE_COLOURS
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
 from rtdoa.sessions.talkers import Talkers
@@ -67,7 +69,51 @@ class Plot(pg.PlotWidget):
         (self.setXRange if side == "bottom" else self.setYRange)(*span, padding=0.01)
 
 
-class SpectrumPlot(Plot):
+class LivePlot(Plot):
+    """For what changes with every report. pyqtgraph draws the axes once, into a picture, and `paint_over` the rest."""
+
+    def __init__(self, name: str, tip: str, **labels: str) -> None:
+        self._face: QPixmap | None = None
+        super().__init__(name, tip, **labels)
+        self.scene().changed.connect(self._forget_face)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self._inside, self._origin_px, self._unit_px = QRectF(), np.zeros(2), np.ones(2)
+
+    def pixels(self, points: ArrayLike) -> np.ndarray:
+        """Where each (x, y) is in the widget."""
+        return self._origin_px + self._unit_px * np.asarray(points)
+
+    def paint_over(self, painter: QPainter) -> None:
+        """Nothing moves on bare axes."""
+
+    def update_inside(self) -> None:
+        self.viewport().update(self._inside.toAlignedRect() if self._face else self.viewport().rect())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._face is None or self._face.size() != self.size() * self.devicePixelRatioF():
+            self._face = self._draw_face()
+        with QPainter(self.viewport()) as painter:
+            painter.drawPixmap(0, 0, self._face)
+            painter.setClipRect(self._inside)
+            self.paint_over(painter)
+
+    def _forget_face(self) -> None:
+        self._face = None
+        self.viewport().update()
+
+    def _draw_face(self) -> QPixmap:
+        face = QPixmap(self.size() * self.devicePixelRatioF())
+        face.setDevicePixelRatio(self.devicePixelRatioF())
+        face.fill(self.backgroundBrush().color())
+        with QPainter(face) as painter:
+            self.render(painter, QRectF(self.rect()), self.rect())
+        view = self.getViewBox().childGroup.deviceTransform(self.viewportTransform())
+        self._origin_px, self._unit_px = np.array([view.dx(), view.dy()]), np.array([view.m11(), view.m22()])
+        self._inside = view.mapRect(self.getViewBox().viewRect())
+        return face
+
+
+class SpectrumPlot(LivePlot):
     def __init__(self) -> None:
         super().__init__(
             "Probability by azimuth",
@@ -76,8 +122,8 @@ class SpectrumPlot(Plot):
             "Sensitivity moves the threshold.",
             left="Probability",
         )
-        self._curve, self._threshold = pg.PlotCurveItem(fillLevel=0), pg.InfiniteLine(angle=0)
-        self.addItem(self._curve)
+        self._threshold, self._colour = pg.InfiniteLine(angle=0), "black"
+        self._outline = np.c_[np.r_[0, SPECTRUM_AZIMUTHS_DEG, 360, 360], np.zeros(len(SPECTRUM_AZIMUTHS_DEG) + 3)]
         self.addItem(self._threshold)
         self.setYRange(0, 1, padding=0.03)
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "0.5"), (1, "1")]])
@@ -85,15 +131,22 @@ class SpectrumPlot(Plot):
     def set_look(self, theme: Theme, array: MicArray | None, threshold: float) -> None:
         self.set_theme(theme)
         self.span_azimuths("bottom", array, 45)
-        self._curve.setPen(theme.accent)
-        self._curve.setBrush(faded(theme.accent, 70))
+        self._colour = theme.accent
         self._threshold.setPen(pg.mkPen(theme.dim, style=Qt.PenStyle.DashLine))
         self._threshold.setValue(threshold)
 
     def show_report(self, report: Report) -> None:
-        self._curve.setData(
-            np.r_[SPECTRUM_AZIMUTHS_DEG, 360], np.r_[report.spectrum, report.spectrum[0]], antialias=True
-        )
+        self._outline[1:-2, 1], self._outline[-2, 1] = report.spectrum, report.spectrum[0]
+        self.update_inside()
+
+    def paint_over(self, painter: QPainter) -> None:
+        outline_px = self.pixels(self._outline)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(faded(self._colour, 70))
+        painter.drawPolygon(polygon(outline_px))  # not smoothed, as the line covers its edge
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor(self._colour), 0))
+        painter.drawPolyline(polygon(outline_px[1:-1]))
 
 
 def picture_colours(theme: Theme) -> np.ndarray:
@@ -123,7 +176,7 @@ class BearingPicture(Plot):
         self._image = pg.ImageItem(axisOrder="row-major")
         self.addItem(self._image)
 
-    def set_look(self, theme: Theme, array: MicArray | None, every_deg: int = 90) -> None:
+    def set_look(self, theme: Theme, array: MicArray | None, every_deg: int) -> None:
         self.set_theme(theme)
         self.span_azimuths("left", array, every_deg)
         self._image.setLookupTable(picture_colours(theme))
@@ -133,7 +186,7 @@ class BearingPicture(Plot):
         self._image.setRect(QRectF(start_s, 0, stop_s - start_s, 360))
 
 
-class Timeline(BearingPicture):
+class Timeline(LivePlot):
     def __init__(self) -> None:
         super().__init__(
             "Bearing against time",
@@ -143,7 +196,13 @@ class Timeline(BearingPicture):
         self._picture = np.zeros((ROWS, round(SHOWN_S / COLUMN_S)), np.uint8)
         self._drawn: tuple[History, Talkers] | None = None
         self._until_s = 0.0
+        self._colours: list[int] = []
         self.show_seconds(SHOWN_S)
+
+    def set_look(self, theme: Theme, array: MicArray | None) -> None:
+        self.set_theme(theme)
+        self.span_azimuths("left", array, 90)
+        self._colours = [0, *(qRgb(*colour) for colour in picture_colours(theme)[1:].tolist())]  # ticks show through
 
     def show_history(self, history: History, now_s: float) -> None:
         """Draws only what is new, unless time has jumped or the talkers were edited."""
@@ -152,9 +211,16 @@ class Timeline(BearingPicture):
         shift = newest - int(self._until_s / COLUMN_S)
         if (history, history.talkers) != self._drawn or not 0 <= shift < columns:
             self._drawn, self._until_s, shift = (history, history.talkers), now_s - SHOWN_S, columns
-        self._picture = np.pad(self._picture[:, shift:], [(0, 0), (0, shift)])
+        self._picture[:, : columns - shift], self._picture[:, columns - shift :] = self._picture[:, shift:], 0
         draw_reports(
             self._picture, history.between(self._until_s, now_s), (newest + 1 - columns) * COLUMN_S, COLUMN_S, 2
         )
         self._until_s = now_s
-        self.show_picture(self._picture, -SHOWN_S, 0)
+        self.update_inside()
+
+    def paint_over(self, painter: QPainter) -> None:
+        upright = self._picture[::-1].copy()
+        image = QImage(upright.data, upright.shape[1], ROWS, upright.strides[0], QImage.Format.Format_Indexed8)
+        image.setColorTable(self._colours)
+        area = QRectF(*(QPointF(*corner) for corner in self.pixels([(-SHOWN_S, 360), (0, 0)]).tolist()))
+        painter.drawImage(area, image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied))  # scales far faster

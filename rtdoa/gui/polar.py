@@ -6,11 +6,12 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPen, QPolygonF
 
-from rtdoa.dsp.angles import wrap_deg
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.gui.dial import HUB, Dial
-from rtdoa.gui.overlay import TRAIL_S, TRAIL_STEP_S
+from rtdoa.gui.overlay import TRAIL_S
 from rtdoa.gui.pointer import KeyboardPointer
-from rtdoa.gui.theme import Theme, faded
+from rtdoa.gui.theme import Theme, faded, faded_brush
+from rtdoa.gui.widgets import polygon
 from rtdoa.outputs.colours import source_colour
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report, Source
 from rtdoa.sectors import Sector
@@ -20,6 +21,7 @@ STACKED_DEG, STACK_PX, STEEP_DEG = 12, 44, 45
 FIXED_BEARING = -1
 DRAG_PX, NAME_PX = 10, 70
 CAPTION_DEG = 115  # from outwards: beside its marker, and a little inside the rim
+_AROUND = unit_vectors(np.append(SPECTRUM_AZIMUTHS_DEG, 360))[:, :2] * (1, -1)  # on the screen, y runs down
 
 
 @dataclass
@@ -58,9 +60,8 @@ class PolarPlot(Dial):
             "Drag round the dial to ignore a sector, and right-click it to hear it again."
         )
 
-    def show_report(self, report: Report, recent: list[Report], truth_deg: list[float], target: Source | None) -> None:
-        self.report, self._truth_deg, self._target = report, truth_deg, target
-        self._trail = list({r.time // TRAIL_STEP_S: r for r in recent}.values())
+    def show_report(self, report: Report, trail: list[Report], truth_deg: list[float], target: Source | None) -> None:
+        self.report, self._trail, self._truth_deg, self._target = report, trail, truth_deg, target
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -147,19 +148,16 @@ class PolarPlot(Dial):
         return [(source, 14 + STACK_PX * count) for source, count in zip(rising, below, strict=True)]
 
     def _paint_spectrum(self, painter: QPainter) -> None:
-        shares = (HUB + (1 - HUB) * self.report.spectrum).tolist()
-        outer = [
-            self.point(azimuth, share) for azimuth, share in zip(SPECTRUM_AZIMUTHS_DEG.tolist(), shares, strict=True)
-        ]
-        inner = [self.point(azimuth, HUB) for azimuth in range(360, -1, -5)]
+        shares = HUB + (1 - HUB) * np.append(self.report.spectrum, self.report.spectrum[0])
+        outline = np.concatenate([shares[:, None] * _AROUND, HUB * _AROUND[::-1]])
         painter.setBrush(faded(self.theme.accent, 50))
-        painter.drawPolygon(QPolygonF([*outer, outer[0], *inner]))
+        painter.drawPolygon(polygon(self.radius * outline + (self.centre.x(), self.centre.y())))
 
     def _paint_trails(self, painter: QPainter) -> None:
         for past in self._trail:
             youth = 1 - (self.report.time - past.time) / TRAIL_S
             for source in past.sources if 0 < youth <= 1 else ():
-                painter.setBrush(faded(source_colour(source.id), round(40 + 200 * youth)))
+                painter.setBrush(faded_brush(source_colour(source.id), round(40 + 200 * youth)))
                 painter.drawEllipse(
                     self.point(source.azimuth, HUB + (0.92 - HUB) * youth), 1.5 + 1.5 * youth, 1.5 + 1.5 * youth
                 )

@@ -23,6 +23,7 @@ COLUMNS = {
 }
 TALKER, SHARE, TURNS = range(3)
 REFRESH_S, LEAST_SPAN_S, MARGIN_PX = 0.5, 30.0, 4
+UNSEEN_REFRESH_S = 30.0  # a live history keeps three minutes of reports
 
 
 class TalkerTimeline(PlainTable):
@@ -37,7 +38,7 @@ class TalkerTimeline(PlainTable):
         self._talkers, self._span_s, self._cursor_s = Talkers(), LEAST_SPAN_S, -1.0
         self._history: History | None = None
         self._asked: tuple[Talkers, float] | None = None
-        self._due_s = 0.0
+        self._due_s = self._unseen_due_s = 0.0
         self.empty_text = "Nobody has spoken yet."
         self.setColumnWidth(TALKER, 120)
         self.setColumnWidth(SHARE, 58)
@@ -63,6 +64,12 @@ class TalkerTimeline(PlainTable):
                 self._show(history, turns, talkers, span_s)
 
             self.jobs.run(history.turns, found)
+
+    def follow_unseen(self, history: History) -> None:
+        """Call now and then while nothing is drawn, as turns must be found before their reports are forgotten."""
+        if time.monotonic() >= self._unseen_due_s:
+            self._unseen_due_s = time.monotonic() + UNSEEN_REFRESH_S
+            self.jobs.run(history.turns)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(event.position().toPoint())

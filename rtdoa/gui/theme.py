@@ -1,8 +1,9 @@
 """The light and the dark look."""
 
 from dataclasses import dataclass
+from functools import cache
 
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QBrush, QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
 
@@ -53,3 +54,9 @@ def faded(colour: str, alpha: int) -> QColor:
     result = QColor(colour)
     result.setAlpha(alpha)
     return result
+
+
+@cache
+def faded_brush(colour: str, alpha: int) -> QBrush:
+    """Shared, so change nothing in it. A trail needs dozens for each frame."""
+    return QBrush(faded(colour, alpha))

@@ -7,7 +7,7 @@ from rtdoa.dsp.frames import STEP_S
 from rtdoa.engine.base import Engine
 from rtdoa.engine.meter import KEPT_S
 from rtdoa.gui.direction_views import CameraView, MapView
-from rtdoa.gui.overlay import TRAIL_S, Overlay
+from rtdoa.gui.overlay import TRAIL_S, TRAIL_STEP_S, Overlay
 from rtdoa.gui.polar import PolarPlot
 from rtdoa.gui.theme import Theme
 from rtdoa.imaging.projections import map_projection
@@ -58,8 +58,9 @@ class Views(QTabWidget):
 
     def show_report(self, engine: Engine | None, report: Report, truth_deg: list[float]) -> None:
         if self.currentWidget() is self.polar:
-            recent = engine.history.between(report.time - TRAIL_S, report.time) if engine else []
-            self.polar.show_report(report, recent, truth_deg, engine.listener.target if engine else None)
+            self.polar.show_report(
+                report, _trail(engine, report), truth_deg, engine.listener.target if engine else None
+            )
         elif self.currentWidget() is self.map:
             self._overlay(self.map, engine, report)
 
@@ -85,9 +86,11 @@ class Views(QTabWidget):
 
     def _overlay(self, view: MapView | CameraView, engine: Engine | None, report: Report) -> None:
         if view.overlay:
-            recent = engine.history.between(report.time - TRAIL_S, report.time) if engine else []
-            view.overlay.show(
-                report, recent, engine.meter.newest(KEPT_S) if engine and self.level.isChecked() else None
-            )
+            audio = engine.meter.newest(KEPT_S) if engine and self.level.isChecked() else None
+            view.overlay.show(report, _trail(engine, report), audio)
         view.target = engine.listener.target if engine else None
         view.update()
+
+
+def _trail(engine: Engine | None, report: Report) -> list[Report]:
+    return engine.history.between(report.time - TRAIL_S, report.time, TRAIL_STEP_S) if engine else []

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QValidator
+from PySide6.QtGui import QAction, QPolygonF, QValidator
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLabel, QMenu, QWidget
 
 TITLE_BAR_PX = 30
@@ -13,6 +15,13 @@ TITLE_BAR_PX = 30
 def plain_label(text: str = "") -> QLabel:
     """Shows any text as it is: device names and paths may look like markup."""
     return QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+
+
+def polygon(points_px: np.ndarray) -> QPolygonF:
+    """From (points, 2), with no Python object for each."""
+    result: QPolygonF = pg.functions.create_qpolygonf(len(points_px))
+    pg.functions.ndarray_from_qpolygonf(result)[:] = points_px
+    return result
 
 
 class NumberBox(QDoubleSpinBox):

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
 
+from rtdoa.dsp.frames import STEP_S
 from rtdoa.gui import dialogs
 from rtdoa.gui.camera_menu import CameraMenu
 from rtdoa.gui.controller import EngineController
@@ -26,7 +27,8 @@ from rtdoa.report import Source
 from rtdoa.sessions.format import Marker
 from rtdoa.sessions.recording import is_site_session
 
-FRAME_MS, MINIMISED_FRAME_MS = 16, 1000
+FRAME_MS, MINIMISED_FRAME_MS = round(1000 * STEP_S), 1000
+VIDEO_CHECK_MS = 16  # twice for each of a camera's frames, so that none is missed
 SKIP_S = 5
 
 
@@ -61,6 +63,8 @@ class MainWindow(QMainWindow):
         self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.draw)
         self.timer.start()
+        self._video_timer = QTimer(self, interval=VIDEO_CHECK_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._video_timer.timeout.connect(lambda: self.panels.views.show_video(controller.engine))
         self.setAcceptDrops(True)
         self._refresh()
         resize_within_screen(self, *controller.preferences.size)
@@ -69,15 +73,24 @@ class MainWindow(QMainWindow):
         controller, engine = self.controller, self.controller.engine
         if controller.recorder and controller.recorder.problem and self.record.isChecked():
             self.record.trigger()
-        if self.isMinimized():
-            self.panels.follow_talkers(engine)
+        shown, views = not self.isMinimized(), self.panels.views
+        if not (shown and engine and engine.video and views.currentWidget() is views.camera):
+            self._video_timer.stop()
+        elif not self._video_timer.isActive():
+            self._video_timer.start()
+        if live := controller.live:
+            live.meter.paused = not shown
+            if not shown:
+                self.panels.talkers.follow_unseen(live.history)
+        if not shown:
             return
         self.panels.draw(
             engine, self.theme, controller.scene.truth_deg(engine.now_s) if controller.scene and engine else []
         )
         self.transport.draw()
         self.banner.draw((engine.problem or engine.listener.problem) if engine else None, self.theme)
-        self.status.draw(controller)
+        if self.panels.text_is_due:
+            self.status.draw(controller)
         self.play.setText("Pause" if controller.player and controller.player.playing else "Play")
         self.listen.setChecked(engine is not None and not engine.listener.muted)
 
@@ -94,6 +107,7 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.timer.stop()
+        self._video_timer.stop()
         self.hide()
         for site_window in self.findChildren(QMainWindow):
             site_window.close()
@@ -179,6 +193,7 @@ class MainWindow(QMainWindow):
     def _refresh(self) -> None:
         controller = self.controller
         self.pickers.refresh()
+        self.status.draw(controller)
         self.camera_menu.refresh()
         for action in (self.listen, self.record, self.loop, self.select):
             for button in action.associatedObjects():

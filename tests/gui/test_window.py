@@ -21,6 +21,7 @@ from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
+from rtdoa.outputs.colours import source_colour
 from rtdoa.outputs.lines import CsvWriter
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.simulate.demo import DEVICE_NAME
@@ -316,3 +317,35 @@ def test_a_headerless_file_opens_with_its_odas_configuration(window, until, tmp_
     soundfile.write(raw := tmp_path / "talk.raw", usb_talker(70, 3), RATE_HZ, "PCM_16")
     window.controller.open_path(raw, str(Path(__file__).parents[1] / "samples" / "odas.cfg"))
     until(lambda: shows(window, 70))
+
+
+def test_minimised_it_draws_and_meters_nothing_but_records_and_keeps_its_history(window, until):
+    window.controller.open_input(DEVICE_NAME)
+    until(lambda: shows(window, 40))
+    live, polar = window.controller.live, window.panels.views.polar
+    window.record.trigger()
+    window.showMinimized()
+    until(lambda: live.meter.paused and live.recorder)
+    since_s = live.now_s
+    until(lambda: live.now_s > since_s + 0.1)  # a push may have been under way
+    drawn, pushes = polar.report, live.meter.pushes
+    until(lambda: live.history.end_s > since_s + 1.5 and live.recorder.recorded_s > 1.5)
+    assert (polar.report is drawn, live.meter.pushes) == (True, pushes)
+    window.showNormal()
+    until(lambda: polar.report.time > since_s + 1.5 and live.meter.pushes > pushes)
+
+
+def test_the_timeline_draws_a_source_against_its_axes_at_any_size(window, until, tmp_path):
+    drop(window, write_session(tmp_path / "s", RING, talker(RING, 130, 3)))
+    until(lambda: window.controller.player)
+    window.controller.player.play(False)
+    window.controller.player.seek(3)
+    timeline = window.panels.timeline
+
+    def colours_near(azimuth_deg):
+        picture, at = timeline.grab().toImage(), timeline.getViewBox().mapViewToScene(QPointF(-1, azimuth_deg))
+        return {picture.pixelColor(round(at.x()) + x, round(at.y()) + y).name() for x in range(9) for y in range(-4, 5)}
+
+    for height_px in (760, 480):
+        window.resize(800, height_px)
+        until(lambda: source_colour(1).lower() in colours_near(130) - colours_near(230))
