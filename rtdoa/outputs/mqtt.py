@@ -3,10 +3,8 @@
 import os
 import re
 import socket
-import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -16,11 +14,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import as_json
-from rtdoa.outputs.mailbox import Mailbox
+from rtdoa.outputs.link import Link, ReportLink
 from rtdoa.outputs.names import as_word
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, Address, Failed, log_failure, send_promptly
+from rtdoa.outputs.outlet import Address, Failed, log_failure, send_promptly
 from rtdoa.report import Report
-from rtdoa.threads import watched_thread
 
 KEEPALIVE_S, WAKE_S = 10, 0.1
 _PREFIX = re.compile(r"[^$+#][^+#]{0,200}")
@@ -42,41 +39,29 @@ def topic_prefix(text: str) -> str:
     return text.rstrip("/")
 
 
-class MqttLink(ABC):
-    """One thread drives the client, and connects again whenever it must. The broker tells others if it is lost."""
+class MqttLink(Link):
+    """One thread drives the client. The broker tells others if it is lost."""
 
     def __init__(self, broker: Broker, prefix: str, failed: Failed) -> None:
-        self.name, self._address, self._prefix = f"MQTT to {broker.address}", broker.address, topic_prefix(prefix)
-        self.connected, self._closing = False, threading.Event()
+        super().__init__(f"MQTT to {broker.address}", "MQTT client", failed)
+        self._address, self._prefix = broker.address, topic_prefix(prefix)
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.will_set(f"{self._prefix}/status", "offline", retain=True)
         self._client.on_connect = self._greet
         if broker.login:
             self._client.username_pw_set(*broker.login)
-        self._thread = watched_thread("MQTT client", self._run, failed)
-
-    def close(self) -> None:
-        self._closing.set()
-        self._thread.join(PARTING_S)
-
-    @abstractmethod
-    def _greeted(self) -> None: ...
 
     @abstractmethod
     def _converse(self) -> None:
         """Until the connection is lost, or we close."""
 
-    def _run(self) -> None:
-        while not self._closing.is_set():
-            try:
-                with suppress(OSError, UnicodeError):
-                    self._client.connect(*self._address, KEEPALIVE_S)
-                    self._converse()
-            finally:
-                self.connected = False
-                if connection := self._client.socket():
-                    connection.close()  # with no goodbye, so that the broker publishes the will
-            self._closing.wait(RETRY_S)
+    def _connect_and_converse(self) -> None:
+        try:
+            self._client.connect(*self._address, KEEPALIVE_S)
+            self._converse()
+        finally:
+            if connection := self._client.socket():
+                connection.close()  # with no goodbye, so that the broker publishes the will
 
     def _greet(self, client: Client, _data: object, _flags: object, reason: ReasonCode, _properties: object) -> None:
         if reason.is_failure and reason != "Server unavailable":
@@ -87,29 +72,15 @@ class MqttLink(ABC):
         if not reason.is_failure and isinstance(connection := client.socket(), socket.socket):
             send_promptly(connection)
             client.publish(f"{self._prefix}/status", "online", retain=True)
-            self._greeted()
-            self.connected = True
+            self._begin()
 
 
-class MqttPublisher(MqttLink):
+class MqttPublisher(MqttLink, ReportLink):
     """It gives the client more only once all has left, as the client's own queue has no limit."""
 
     def __init__(self, broker: Broker, prefix: str, failed: Failed = log_failure) -> None:
         super().__init__(broker, prefix, failed)
-        self._mailbox = Mailbox(KEPT_REPORTS)
         self._thread.start()
-
-    def put(self, reports: list[Report]) -> None:
-        if self.connected:
-            self._mailbox.put(reports)
-
-    def close(self) -> None:
-        self._closing.set()
-        self._mailbox.close()
-        super().close()
-
-    def _greeted(self) -> None:
-        self._mailbox.take(0)
 
     def _converse(self) -> None:
         while not self._client.loop(WAKE_S if self._client.want_write() or not self.connected else 0):

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,10 +10,9 @@ import numpy as np
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.frames import STEP_S
 from rtdoa.dsp.peaks import local_maxima
-from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.outputs.outlet import KEPT_REPORTS, PARTING_S, RETRY_S, Address, Failed, log_failure, send_promptly
+from rtdoa.outputs.link import ReportLink
+from rtdoa.outputs.outlet import PARTING_S, Address, Failed, log_failure, send_promptly
 from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
-from rtdoa.threads import watched_thread
 
 HOP_S, SLOTS = 0.008, 4  # as in ODAS's stock configurations
 APART_DEG = 10
@@ -56,44 +54,30 @@ def potential(report: Report) -> list[str]:
     return [f'{{ {_direction(azimuth, elevation)}, "E": {energy:.3f} }}' for energy, azimuth, elevation in strongest]
 
 
-class OdasClient:
+class OdasClient(ReportLink):
     """Sends a message for each of ODAS's hops, so that programs which count them keep time."""
 
     def __init__(self, name: str, address: Address, entries: Entries, failed: Failed = log_failure) -> None:
-        self.name, self._address, self._entries = f"{name} to {address}", address, entries
-        self._mailbox, self._closing, self._hop = Mailbox(KEPT_REPORTS), threading.Event(), 0
+        super().__init__(f"{name} to {address}", f"sender of {name}", failed)
+        self._address, self._entries, self._hop = address, entries, 0
         self._socket: socket.socket | None = None
-        self._thread = watched_thread(f"sender of {name}", self._run, failed)
         self._thread.start()
 
-    @property
-    def connected(self) -> bool:
-        return self._socket is not None
-
-    def put(self, reports: list[Report]) -> None:
-        if self.connected:
-            self._mailbox.put(reports)
-
     def close(self) -> None:
-        self._closing.set()
-        self._mailbox.close()
-        self._thread.join(PARTING_S)
-        if connection := self._socket:
+        super().close()
+        if self.connected and (connection := self._socket):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)  # ends a send that the listener is not taking
             self._thread.join(PARTING_S)
 
-    def _run(self) -> None:
-        while not self._closing.is_set():
-            with suppress(OSError, UnicodeError), socket.create_connection(self._address, PARTING_S) as connection:
-                connection.settimeout(None)  # a message cut short would corrupt the stream
-                send_promptly(connection)
-                self._mailbox.take(0)
-                self._socket = connection
-                while reports := self._mailbox.take():
-                    connection.sendall("".join(map(self._messages, reports)).encode())
-            self._socket = None
-            self._closing.wait(RETRY_S)
+    def _connect_and_converse(self) -> None:
+        with socket.create_connection(self._address, PARTING_S) as connection:
+            connection.settimeout(None)  # a message cut short would corrupt the stream
+            send_promptly(connection)
+            self._socket = connection
+            self._begin()
+            while reports := self._mailbox.take():
+                connection.sendall("".join(map(self._messages, reports)).encode())
 
     def _messages(self, report: Report) -> str:
         entries, last = ",\n        ".join(self._entries(report)), round(report.time / HOP_S)

@@ -13,7 +13,6 @@ LOOPBACK = "127.0.0.1"
 KEPT_REPORTS = 20  # for a slow consumer: about a second, as older bearings are of no use
 SEND_BUFFER_BYTES = 1 << 15  # the system's own would hold minutes of them
 PARTING_S = 1.0  # how long the last reports may take to leave
-RETRY_S = 0.3
 Failed = Callable[[str], None]  # hears why an outlet's thread has ended
 log_failure: Failed = logging.getLogger("rtdoa").error
 

@@ -24,9 +24,10 @@ class SiteLink(MqttLink):
         """It takes the place of one that has not left yet."""
         self._unsent = line
 
-    def _greeted(self) -> None:
+    def _begin(self) -> None:
         for topic in self._nodes:
             self._client.subscribe(topic)
+        super()._begin()
 
     def _converse(self) -> None:
         while not (self._closing.is_set() or self._client.loop(WAKE_S / 4)):
