@@ -1,15 +1,23 @@
 """What the window needs of an engine, live or replaying. None of it waits."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from rtdoa.engine.history import History
 from rtdoa.engine.listener import Listener
 from rtdoa.engine.meter import Meter
+from rtdoa.errors import RtdoaError
 from rtdoa.imaging.camera_pose import CameraPose
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.settings import Setup
 from rtdoa.video.frames import Video
+
+
+def check_duration(duration_s: float | None) -> None:
+    """None stands for no end."""
+    if duration_s is not None and not 0 < duration_s < math.inf:
+        raise RtdoaError(f"The duration must be a positive number of seconds, not {duration_s}.")
 
 
 class Engine(ABC):

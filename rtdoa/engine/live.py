@@ -13,7 +13,7 @@ from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S, Feed, as_float
 from rtdoa.audio.ring import Reader
 from rtdoa.dsp.frames import STEP_S
-from rtdoa.engine.base import Engine
+from rtdoa.engine.base import Engine, check_duration
 from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
@@ -45,8 +45,7 @@ class LiveEngine(Engine):
     ) -> None:
         super().__init__(feed.name, feed.rate_hz, feed.channels, History(most=KEPT_REPORTS))
         setup.check_input(feed.channels, feed.rate_hz)
-        if duration_s is not None and not 0 < duration_s < np.inf:
-            raise RtdoaError(f"The duration must be a positive number of seconds, not {duration_s}.")
+        check_duration(duration_s)
         self.feed, self._wanted = feed, setup
         self._localizer = Localizer(setup, feed.rate_hz, heading=self._in_stream_time(heading))
         self.recorder: Recorder | None = None

@@ -12,6 +12,7 @@ import numpy as np
 
 from rtdoa.audio.feed import SimulatedFeed
 from rtdoa.dsp.frames import STEP_S
+from rtdoa.engine.base import check_duration
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Report
@@ -53,8 +54,7 @@ class LiveSite:
     scene: SiteScene | None = None
 
     def __post_init__(self) -> None:
-        if self.duration_s is not None and not 0 < self.duration_s < np.inf:
-            raise RtdoaError(f"The duration must be a positive number of seconds, not {self.duration_s}.")
+        check_duration(self.duration_s)
         Setup(self.site.stations[0].array, **self.settings)  # so that a bad one is refused here
         if not self.broker and (remote := self.site.remote):
             raise RtdoaError(f"{remote[0].name} reports through a broker.", "Name it with --mqtt, such as --mqtt 1883.")

@@ -66,7 +66,7 @@ def stored_site(folder: Path) -> Site:
     try:
         arrays, picture = [stored.array() for stored in header.arrays], header.site.picture
         stations = tuple(
-            Station(entry, entry.name or f"array {number}", array, ArrayFile.of(array))
+            Station(entry, entry.label(number), array, ArrayFile.of(array))
             for number, (entry, array) in enumerate(zip(header.site.arrays, arrays, strict=True), 1)
         )
         site = Site(

@@ -41,6 +41,10 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     calibration: str | None = None
     ignore: tuple[str, ...] = ()
 
+    def label(self, number: int) -> str:
+        """Its name or, without one, its place in the file, counted from 1."""
+        return self.name or f"array {number}"
+
 
 class SiteFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     arrays: tuple[Entry, ...]
@@ -70,7 +74,7 @@ class Station:
         array = replace(described.array(), **{key: value for key, value in chosen.items() if value is not None})
         for sector in entry.ignore:
             Sector.of(sector)
-        return cls(entry, entry.name or f"array {number}", array, described)
+        return cls(entry, entry.label(number), array, described)
 
     @property
     def at_m(self) -> np.ndarray:
@@ -96,7 +100,7 @@ class Site:
             try:
                 stations.append(Station.of(entry, number))
             except RtdoaError as error:
-                raise error.of(entry.name or f"array {number}") from None
+                raise error.of(entry.label(number)) from None
             if entry.topic is not None and entry.device is not None:
                 raise RtdoaError(f"{stations[-1].name} has both a device and a topic.", "It is here, or elsewhere.")
         for key, values in (("name", [s.name for s in stations]), ("topic", [e.topic for e in file.arrays])):
