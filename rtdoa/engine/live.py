@@ -46,7 +46,7 @@ class LiveEngine(Engine):
         super().__init__(feed.name, feed.rate_hz, feed.channels, History(most=KEPT_REPORTS))
         setup.check_input(feed.channels, feed.rate_hz)
         check_duration(duration_s)
-        self.feed, self._wanted = feed, setup
+        self.feed, self.heading, self._wanted = feed, heading, setup
         self._localizer = Localizer(setup, feed.rate_hz, heading=self._in_stream_time(heading))
         self.recorder: Recorder | None = None
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0

@@ -12,6 +12,8 @@ from rtdoa.audio.feed import demo_feed
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
 from rtdoa.gui.preferences import Preferences
+from rtdoa.headings import LiveHeading
+from rtdoa.localizer import Heading
 from rtdoa.sectors import Sector
 from rtdoa.settings import Setup
 from rtdoa.simulate.demo import ARRAY, DEVICE_NAME, DemoScene
@@ -22,10 +24,14 @@ class EngineLauncher:
         self.preferences = preferences
         self.inputs: list[str] = []
         self.hardware = Hardware()  # of the array file in use
+        self._headings: dict[str, Heading | LiveHeading | None] = {}  # by the input that each was given for
 
     def list_inputs(self) -> None:
         with suppress(RtdoaError):
             self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
+
+    def remember_heading(self, engine: LiveEngine) -> None:
+        self._headings[product_name(engine.name)] = engine.heading
 
     def remember_mounting(self, device: str, array: MicArray) -> None:
         self.preferences.mountings[_mounting_key(device, array)] = array.pose
@@ -63,7 +69,8 @@ class EngineLauncher:
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
-        engine = LiveEngine(Capture(chosen), self.setup(microphones.posed(pose), name, chosen.array_file))
+        setup = self.setup(microphones.posed(pose), name, chosen.array_file)
+        engine = LiveEngine(Capture(chosen), setup, heading=self._headings.get(product_name(chosen.device.name)))
         engine.watched().start()
         self.preferences.device = name
         if array:
@@ -72,7 +79,9 @@ class EngineLauncher:
 
     def demo(self, array: MicArray | str | None) -> tuple[LiveEngine, DemoScene]:
         scene = DemoScene(load_array(array) if isinstance(array, str) else array or ARRAY)
-        engine = LiveEngine(demo_feed(scene), self.setup(scene.array, DEVICE_NAME))
+        engine = LiveEngine(
+            demo_feed(scene), self.setup(scene.array, DEVICE_NAME), heading=self._headings.get(DEVICE_NAME)
+        )
         engine.watched().start()
         return engine, scene
 

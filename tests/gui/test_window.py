@@ -11,20 +11,23 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
 
-from rtdoa import load_array
+from rtdoa import LiveHeading, Setup, load_array
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.arrays.geometry import Pose
+from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
+from rtdoa.audio.feed import demo_feed
 from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
+from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
 from rtdoa.outputs.colours import source_colour
 from rtdoa.outputs.lines import CsvWriter
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.simulate.demo import DEVICE_NAME
+from rtdoa.simulate.demo import DEVICE_NAME, DemoScene
 from rtdoa.simulate.scene import Emitter
 from tests import soundcard
 from tests.calibrate.takes import take
@@ -267,6 +270,19 @@ def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card,
     window.controller.open_any()
     until(lambda: window.controller.live)
     assert window.controller.live.setup.array.name == USB.name
+
+
+@pytest.mark.parametrize(("name", "other"), [(soundcard.NAME, DEVICE_NAME), (DEVICE_NAME, soundcard.NAME)])
+def test_a_heading_stays_with_its_input_when_that_is_opened_anew(card, window, until, name, other):
+    controller, heading = window.controller, LiveHeading()
+    heading.set(90)
+    feed = demo_feed(DemoScene(USB)) if name == DEVICE_NAME else Capture(choose_input(name, None))
+    (engine := LiveEngine(feed, Setup(USB), heading=heading)).watched().start()
+    controller.adopt(engine, None)
+    for opened, heading_deg in [(other, None), (name, 90)]:
+        controller.open_input(opened)
+        until(lambda: controller.live and controller.live.now_s)
+        assert controller.live.history.stored[-1].heading == heading_deg
 
 
 def test_the_window_sends_what_it_replays(window, until, tmp_path):
