@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -15,6 +16,7 @@ import msgspec
 from rtdoa import storage
 from rtdoa.arrays.files import ArrayFile, Hardware, read_array_file, write_array_file
 from rtdoa.arrays.geometry import MicArray
+from rtdoa.arrays.spatial_filters import SpatialFilter
 from rtdoa.errors import RtdoaError
 
 SHARED_NAMES = ("MCHStreamer",)  # an interface that other boards have too: it finds a given array, but tells none
@@ -82,14 +84,14 @@ def as_own(array: MicArray) -> MicArray:
     return array if own_path(array.name).exists() else replace(array, name=f"My {array.name.removeprefix('My ')}")
 
 
-def save_own(array: MicArray, device: str | None, hardware: Hardware) -> Path:
+def save_own(array: MicArray, device: str | None, hardware: Hardware, filters: Sequence[SpatialFilter] = ()) -> Path:
     """From now on `device` is taken for this array. A file that it replaces is kept beside it."""
     names = (product_name(device),) if device else _devices_of(own_path(array.name))
     candidates = (f"{array.name} {number}" if number > 1 else array.name for number in count(1))
     name = next(name for name in candidates if _devices_of(own_path(name)) in ((), names))  # never another device's
     if (path := own_path(name)).exists():
         storage.write_atomically(path.with_suffix(".previous"), path.read_bytes())
-    write_array_file(path, replace(array, name=name), msgspec.structs.replace(hardware, names=names))
+    write_array_file(path, replace(array, name=name), msgspec.structs.replace(hardware, names=names), filters)
     return path
 
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from rtdoa.arrays.geometry import Body, MicArray, Mounting, as_points
 from rtdoa.arrays.peers import from_acoular, from_odas
 from rtdoa.arrays.response import Ambisonics
 from rtdoa.arrays.sofa import read_sofa
-from rtdoa.arrays.spatial_filters import SpatialFilter, blocked_sectors
+from rtdoa.arrays.spatial_filters import SpatialFilter, blocked_sectors, redrawn
 from rtdoa.arrays.spreadsheet import from_spreadsheet
 from rtdoa.dsp.angles import SOUND_SPEED_M_S
 from rtdoa.errors import RtdoaError
@@ -86,6 +87,10 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         """For `Setup.ignore`, given this array in the pose that it is used in."""
         return blocked_sectors(self.spatial_filters, mounted)
 
+    def filters_for(self, changed: MicArray) -> tuple[SpatialFilter, ...]:
+        """To save with this array, once it has been oriented or edited."""
+        return redrawn(self.spatial_filters, self.array().positions, changed.positions)
+
 
 def read_array_file(path: Path) -> ArrayFile:
     try:
@@ -117,7 +122,10 @@ def _from_toml(text: str) -> dict[str, Any]:
     return table | {key: str(table[key]).lower() for key in ("mounting", "body", "ambisonics") if key in table}
 
 
-def write_array_file(path: Path, array: MicArray, device: Hardware | None = None) -> None:
+def write_array_file(
+    path: Path, array: MicArray, device: Hardware | None = None, filters: Sequence[SpatialFilter] = ()
+) -> None:
     fields = {"version": FORMAT_VERSION} | msgspec.to_builtins(ArrayFile.of(array, device))
     fields |= {f"device.{key}": value for key, value in fields.pop("device", {}).items()}
-    storage.write_atomically(path, storage.toml_lines(fields))
+    tables = [b"\n[[spatial_filters]]\n" + storage.toml_lines(msgspec.to_builtins(each)) for each in filters]
+    storage.write_atomically(path, b"".join([storage.toml_lines(fields), *tables]))

@@ -11,6 +11,7 @@ from rtdoa.dsp.angles import unit_vectors
 from rtdoa.sectors import Sector
 
 SLICE_DEG = 5
+SAME_PLACE_M = 1e-5
 
 
 class SpatialFilter(msgspec.Struct, frozen=True):
@@ -40,6 +41,17 @@ def blocked_sectors(filters: Sequence[SpatialFilter], array: MicArray) -> tuple[
             sectors.append(Sector.of((from_deg, to_deg, lowest_deg, highest_deg)))
         from_deg = to_deg
     return tuple(sectors)
+
+
+def redrawn(filters: Sequence[SpatialFilter], before_m: np.ndarray, after_m: np.ndarray) -> tuple[SpatialFilter, ...]:
+    """For the same array with new positions. Where orienting has mirrored those, the cones are mirrored with them."""
+    if before_m.shape != after_m.shape or np.allclose(before_m, after_m, atol=SAME_PLACE_M):
+        return tuple(filters)
+    normal = np.linalg.svd(after_m - before_m)[2][0]
+    mirror = np.eye(3) - 2 * np.outer(normal, normal)
+    if not np.allclose(before_m @ mirror, after_m, atol=SAME_PLACE_M):
+        return tuple(filters)
+    return tuple(SpatialFilter(tuple((mirror @ each.direction).tolist()), each.angle) for each in filters)
 
 
 def _alike(directions: np.ndarray, array: MicArray) -> np.ndarray:

@@ -46,7 +46,7 @@ def arrays(
     described = describe_array(name)
     if out:
         storage.check_free(out)
-        write_array_file(out, described.array(), described.device)
+        write_array_file(out, described.array(), described.device, described.spatial_filters)
     array, table = described.array(), Table("Channel", "x (m)", "y (m)", "z (m)", box=None)
     for channel, position in zip(array.channels, array.positions, strict=True):
         table.add_row(str(channel), *(f"{value:.4f}" for value in position))

@@ -51,10 +51,10 @@ def orient(
     own = replace(result.array, name=name) if name else as_own(result.array)
     print("\n".join(result.changes))
     if out:
-        write_array_file(out, own, described.device)
+        write_array_file(out, own, described.device, described.filters_for(own))
         print(f"Saved as {out}; use it with --array.")
     else:
-        path = save_own(own, heard_on, described.device)
+        path = save_own(own, heard_on, described.device, described.filters_for(own))
         print(
             f"Saved in {path}. --array {path.stem} names it{f', and {heard_on} uses it unasked' if heard_on else ''}."
         )

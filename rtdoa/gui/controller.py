@@ -11,8 +11,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array, save_own
-from rtdoa.arrays.files import Hardware
+from rtdoa.arrays.catalogue import describe_array, load_array
 from rtdoa.arrays.geometry import MicArray, Pose
 from rtdoa.audio import devices
 from rtdoa.audio.pcm import Pcm
@@ -143,8 +142,7 @@ class EngineController(QObject):
     def keep_array(self, array: MicArray) -> None:
         """Saves it as one of the user's, for this input, and uses it."""
         device = None if self.input == demo.DEVICE_NAME else self.input
-        hardware = self.launcher.hardware if device else Hardware()
-        self.jobs.run(lambda: save_own(array, device, hardware), lambda path: self.choose_array(str(path)))
+        self.jobs.run(lambda: self.launcher.save(array, device), lambda path: self.choose_array(str(path)))
 
     def configure(self, **changes: Any) -> None:
         """With no engine, the change is tried on the input that could not be opened."""

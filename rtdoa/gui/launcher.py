@@ -1,9 +1,10 @@
 """Starts engines as the window remembers them: each device with its array and mounting."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name
+from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name, save_own
 from rtdoa.arrays.files import ArrayFile, Hardware
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio import devices
@@ -23,7 +24,7 @@ class EngineLauncher:
     def __init__(self, preferences: Preferences) -> None:
         self.preferences = preferences
         self.inputs: list[str] = []
-        self.hardware = Hardware()  # of the array file in use
+        self.array_file: ArrayFile | None = None  # of the device that it last opened
         self._headings: dict[str, Heading | LiveHeading | None] = {}  # by the input that each was given for
 
     def list_inputs(self) -> None:
@@ -65,7 +66,7 @@ class EngineLauncher:
             if error.kind == "unknown array":
                 raise RtdoaError(error.cause, "Choose one under Array, or draw it in Array > Edit.") from None
             raise
-        microphones, self.hardware = chosen.array_file.array(), chosen.array_file.device
+        microphones, self.array_file = chosen.array_file.array(), chosen.array_file
         if picked:  # choosing an array anew means the array as its file has it
             self.preferences.mountings.pop(_mounting_key(name, microphones), None)
         pose = self.preferences.mountings.get(_mounting_key(name, microphones), microphones.pose)
@@ -76,6 +77,16 @@ class EngineLauncher:
         if array:
             self.preferences.arrays[key] = array
         return engine
+
+    def save(self, array: MicArray, device: str | None) -> Path:
+        """As one of the user's, with what the device's array file says beyond the array itself."""
+        if device and self.array_file:
+            described = self.array_file
+        elif device and (own := own_for(device)):  # the command line has opened it
+            described = describe_array(own)
+        else:
+            return save_own(array, device, Hardware())
+        return save_own(array, device, described.device, described.filters_for(array))
 
     def demo(self, array: MicArray | str | None) -> tuple[LiveEngine, DemoScene]:
         scene = DemoScene(load_array(array) if isinstance(array, str) else array or ARRAY)

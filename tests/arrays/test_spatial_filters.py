@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rtdoa import RtdoaError
+from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import read_array_file
 from rtdoa.arrays.spatial_filters import SpatialFilter, blocked_sectors
 from rtdoa.cli.options import Choices
@@ -29,6 +30,18 @@ def test_a_cone_from_a_cfg_turns_with_the_array_and_adds_to_the_option(tmp_path)
     assert passed_deg(Choices(turn=90, ignore=["200-220"]).setup(cone, None).ignore) == [152, 182]
     with pytest.raises(RtdoaError, match="direction other than zero"):
         described(tmp_path, "direction = (0, 0, 0); angle = (30.0, 45.0);")
+
+
+@pytest.mark.parametrize(
+    ("scale", "expected_deg"),
+    [((1, 1, 1), [62, 92, 122]), ((1, 2, 1), [62, 92, 122]), ((1, -1, 1), [242, 272, 302])],
+    ids=["as it was", "edited", "mirrored"],
+)
+def test_a_saved_array_keeps_its_cone_among_the_same_microphones(tmp_path, scale, expected_deg):
+    cone = described(tmp_path, "direction = (0, 2.0, 0); angle = (30.0, 45.0);")
+    changed = replace(cone.array(), positions=cone.array().positions * scale)
+    saved = read_array_file(save_own(changed, "A", cone.device, cone.filters_for(changed)))
+    assert passed_deg(saved.ignored(saved.array())) == expected_deg
 
 
 def test_the_usual_filter_takes_only_what_is_surely_below():

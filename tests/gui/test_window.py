@@ -16,6 +16,7 @@ from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.arrays.geometry import Pose
+from rtdoa.arrays.spatial_filters import SpatialFilter
 from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import demo_feed
@@ -283,6 +284,18 @@ def test_a_heading_stays_with_its_input_when_that_is_opened_anew(card, window, u
         controller.open_input(opened)
         until(lambda: controller.live and controller.live.now_s)
         assert controller.live.history.stored[-1].heading == heading_deg
+
+
+def test_editing_an_array_keeps_its_spatial_filters(card, window, until):
+    save_own(replace(USB, name="Mine"), soundcard.NAME, Hardware(), [SpatialFilter((0, 1, 0), (30, 45))])
+    window.controller.open_any()
+    until(lambda: window.controller.live)
+    ignored = window.controller.live.setup.ignore
+    window.edit.trigger()
+    dialog(window).name.setText("Edited")
+    dialog(window).save.click()
+    until(lambda: window.controller.live and window.controller.live.setup.array.name == "Edited")
+    assert window.controller.live.setup.ignore == ignored != ()
 
 
 def test_the_window_sends_what_it_replays(window, until, tmp_path):
