@@ -1,6 +1,6 @@
 """Damages stored files at random, and uses each as the product would, under a cap on memory and time.
 
-Run it for longer with: python -m tests.fuzzing ROUNDS SEED
+Run it for longer with: python -m tests.fuzzing ROUNDS SEED [FILE_NAME]
 """
 
 import io
@@ -10,11 +10,14 @@ import re
 import resource
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import traceback
 import warnings
 from collections import Counter
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +29,15 @@ from rtdoa.evaluation.labels import read_labels
 from rtdoa.evaluation.score import score
 from rtdoa.headings import read_headings
 from rtdoa.imaging.camera_pose import CameraPose
-from rtdoa.outputs.lines import JsonWriter
-from rtdoa.outputs.odas import potential
+from rtdoa.outputs.lines import CsvWriter, JsonWriter
+from rtdoa.outputs.odas import Tracked, potential
+from rtdoa.outputs.osc import OscSender
+from rtdoa.outputs.outlet import LOOPBACK, Address
+from rtdoa.outputs.plots import BearingPlot
+from rtdoa.outputs.turn_lines import RttmWriter, TurnCsvWriter
+from rtdoa.sessions.export import export_sources
+from rtdoa.sessions.format import Marker
+from rtdoa.sessions.notes import keep_marker, keep_talkers
 from rtdoa.sessions.recording import Recording
 from rtdoa.sites.fuser import Fuser
 from rtdoa.sites.lines import as_json
@@ -38,6 +48,7 @@ MOST_BYTES, MOST_S = 2 << 30, 20
 TESTS = Path(__file__).parent
 SOUND = np.random.default_rng(0).normal(0, 0.01, (3200, 1)) + np.sin(np.arange(3200)[:, None] * 0.7 + np.arange(8))
 NUMBERS = ["0", "-1", "1e308", "1e-320", "9" * 30, "9" * 5000, "4294967296", "nan", "null", '"1"', "[]", "0.5", "33"]
+TEXTS = ["", " ", "0", "-1", "9" * 30, "\0", "\ud800", "a\nb", "../..", "[/b]", "$\\x{$", "=1", "é" * 70_000]
 VALUES = [None, 0, -1, 1e14, 2**40, "", "\0", [], [[]], [0], {}, True]
 
 
@@ -62,6 +73,27 @@ def use_session(path):
         list(map(potential, reports))
 
 
+def use_notes(path):
+    """Names and markers go wherever text can: into lines, tables, a plot, messages and files' names."""
+    recording = Recording.of_session(path.rename(path.parent / "session" / path.name).parent)
+    for batches in (recording.reports(), recording.analyse()):
+        reports = list(chain(*batches))
+        for writer in (JsonWriter, CsvWriter, RttmWriter, TurnCsvWriter):
+            (lines := writer(io.TextIOWrapper(io.BytesIO(), "utf-8"))).write(reports)
+            lines.finish()
+        list(map(Tracked(), reports))
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind((LOOPBACK, 0))
+        with closing(OscSender(Address(*receiver.getsockname()))) as sender:
+            sender.put(reports)
+    (plot := BearingPlot()).write(reports, "", recording.setup_at(0).array)
+    plot.save(path.parent / "plot.png")
+    (path.parent / "tracks").mkdir()
+    export_sources(recording, reports, path.parent / "tracks", lambda *_: None)
+    keep_marker(recording.path, Marker(0, "door"))
+    keep_talkers(recording.path, recording.talkers.with_name(2, "Ada").with_split(1))
+
+
 def use_site(path):
     fuser = Fuser(site := load_site(path))
     fuser.fuse(0.048, [Hearing("ok", [Source(1, 40.0, 10.0, 0.9)])] * len(site.stations))
@@ -82,6 +114,7 @@ def targets():
     yield from [(newest / "site.toml", use_site), (newest / "camera.json", CameraPose.load)]
     yield from [(newest / "labels.csv", use_labels), (newest / "scene.json", use_labels)]
     yield from [(newest / "headings.csv", read_headings), (newest / "measured.sofa", use_array)]
+    yield newest / "notes.json", use_notes
     yield from ((path, use_site_session) for path in sorted(newest.glob("site-session/*")))
     for path in sorted([*TESTS.glob("samples/*"), *TESTS.glob("stored/*/array.toml")]):
         yield path, use_array
@@ -104,6 +137,9 @@ def damaged(content, rng):
     at = rng.randrange(min(len(content), 100) if content.startswith(b"RIFF") else len(content))
     lines, numbers = content.splitlines(keepends=True), list(re.finditer(rb"-?\d+\.?\d*", content))
     way, line = rng.randrange(9), rng.randrange(len(lines))
+    if way == 5 and content.startswith(b"{") and (texts := list(re.finditer(rb'"[^"]*"', content))):
+        text = rng.choice(texts)
+        return content[: text.start()] + json.dumps(rng.choice(TEXTS)).encode() + content[text.end() :]
     if way >= 6 and content.startswith(b"{"):
         lines[line] = json.dumps(reshaped(json.loads(lines[line]), rng)).encode() + b"\n"
         return b"".join(lines)
@@ -118,10 +154,10 @@ def damaged(content, rng):
     ][way % 4]
 
 
-def fuzz(rounds, seed):
+def fuzz(rounds, seed, only=""):
     outcomes = Counter()
     for index in range(rounds):
-        for original, use in targets():
+        for original, use in (target for target in targets() if only in target[0].name):
             rng = random.Random(f"{seed} {index} {original.name}")
             with tempfile.TemporaryDirectory() as folder:
                 path = shutil.copytree(original.parent, Path(folder, "copy")) / original.name
@@ -142,4 +178,4 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))  # past the time, SIGALRM ends the process
     warnings.simplefilter("error", RuntimeWarning)
     with threadpool_limits(1):
-        print(json.dumps(fuzz(int(sys.argv[1]), sys.argv[2])))
+        print(json.dumps(fuzz(int(sys.argv[1]), *sys.argv[2:4])))

@@ -59,7 +59,17 @@ def test_replay_prints_the_names(session):
     assert [(row[1], row[7]) for row in rows] == [("Monday_9.30", "Bongani"), ("Monday_9.30", "Ada")]
 
 
-@pytest.mark.parametrize("damage", [{"talkers": {"names": {"x": 1}}}, {"version": 99}])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"talkers": {"names": {"x": 1}}},
+        {"talkers": {"merged": {"1": 10**30}}},
+        {"talkers": {"merged": {"1": -1}}},
+        {"talkers": {"names": {"1": "a" * 81}}},
+        {"talkers": {"names": {"1": "\x1b[2J"}}},
+        {"version": 99},
+    ],
+)
 def test_notes_that_cannot_be_read_are_named_and_left_alone(session, damage):
     (session / "notes.json").write_text(json.dumps({"format": "rtdoa notes", "version": 1} | damage))
     with pytest.raises(RtdoaError, match=r"notes\.json.*Move it away"):
