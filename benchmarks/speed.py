@@ -20,8 +20,12 @@ SETTLING_S, LIVE_S = 10, 40
 UNTIL_PAINTED = """
 import os, rtdoa.cli
 os.environ.update(rtdoa.cli.ONE_THREAD)
-import rtdoa.gui.polar
-rtdoa.gui.polar.PolarPlot.paint_over = lambda *_: (print(flush=True), os._exit(0))
+from rtdoa.gui import app
+def application(usual=app._application):  # so that the plots load when they usually do
+    from rtdoa.gui.polar import PolarPlot
+    PolarPlot.paint_over = lambda *_: (print(flush=True), os._exit(0))
+    return usual()
+app._application = application
 rtdoa.cli.main()
 """
 MINIMISED = """

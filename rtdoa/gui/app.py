@@ -1,9 +1,11 @@
 """Runs the window."""
 
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +15,8 @@ from PySide6.QtWidgets import QApplication
 from rtdoa.engine.base import Engine
 from rtdoa.engine.live import LiveEngine
 from rtdoa.errors import RtdoaError
-from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.theme import THEMES
-from rtdoa.gui.window import MainWindow
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.simulate.demo import DemoScene
 
@@ -41,6 +41,17 @@ def _application() -> QApplication:
     return application
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What loads now stays to the end, so the garbage collector would search it in vain, now and ever after."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def start_offscreen() -> None:
     """For painting with no window and no display."""
     QApplication(["rtdoa", "-platform", "offscreen"])
@@ -54,8 +65,12 @@ def show(
     outlets: Sequence[Outlet] = (),
 ) -> None:
     """Shows `engine`, or the array that it finds, until the window closes."""
-    application = _application()
-    window = MainWindow(EngineController(Preferences.load(), outlets))
+    with _without_collecting():
+        from rtdoa.gui.controller import EngineController
+        from rtdoa.gui.window import MainWindow
+
+        application = _application()
+        window = MainWindow(EngineController(Preferences.load(), outlets))
     if isinstance(engine, LiveEngine):
         engine.watched().start(record)
         if engine.duration_s is not None:
