@@ -13,7 +13,7 @@ from rtdoa.audio.devices import join_or_abandon
 from rtdoa.audio.feed import BLOCK_S, Feed, as_float
 from rtdoa.audio.ring import Reader
 from rtdoa.dsp.frames import STEP_S
-from rtdoa.engine.base import Engine
+from rtdoa.engine.base import Engine, check_duration
 from rtdoa.engine.history import History
 from rtdoa.engine.recorder import Recorder
 from rtdoa.errors import RtdoaError
@@ -45,9 +45,8 @@ class LiveEngine(Engine):
     ) -> None:
         super().__init__(feed.name, feed.rate_hz, feed.channels, History(most=KEPT_REPORTS))
         setup.check_input(feed.channels, feed.rate_hz)
-        if duration_s is not None and not 0 < duration_s < np.inf:
-            raise RtdoaError(f"The duration must be a positive number of seconds, not {duration_s}.")
-        self.feed, self._wanted = feed, setup
+        check_duration(duration_s)
+        self.feed, self.heading, self._wanted = feed, heading, setup
         self._localizer = Localizer(setup, feed.rate_hz, heading=self._in_stream_time(heading))
         self.recorder: Recorder | None = None
         self.drops, self.lost_s, self.latency_s = 0, 0.0, 0.0
@@ -168,6 +167,7 @@ class LiveEngine(Engine):
             if self.recorder:
                 self.recorder.stop()
         self.set_video(None)
+        self.listener.wake()
         join_or_abandon(self._player)
 
     def _in_stream_time(self, heading: Heading | LiveHeading | None) -> Heading | None:
@@ -237,4 +237,4 @@ class LiveEngine(Engine):
                 audio = as_float(reader.read(block, 6 * block)[1])
                 self.listener.play(audio, self._localizer.setup, self.history.at(self.now_s), wait=False)
             self.listener.rest()
-            time.sleep(0.1)
+            self.listener.sleep()

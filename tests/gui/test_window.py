@@ -11,19 +11,24 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
 
-from rtdoa import load_array
+from rtdoa import LiveHeading, Setup, load_array
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.catalogue import save_own
 from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.arrays.geometry import Pose
+from rtdoa.arrays.spatial_filters import SpatialFilter
+from rtdoa.audio.capture import Capture
 from rtdoa.audio.devices import choose_input
+from rtdoa.audio.feed import demo_feed
 from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
+from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
+from rtdoa.outputs.colours import source_colour
 from rtdoa.outputs.lines import CsvWriter
 from rtdoa.outputs.mailbox import Mailbox
-from rtdoa.simulate.demo import DEVICE_NAME
+from rtdoa.simulate.demo import DEVICE_NAME, DemoScene
 from rtdoa.simulate.scene import Emitter
 from tests import soundcard
 from tests.calibrate.takes import take
@@ -268,6 +273,31 @@ def test_an_array_saved_by_the_terminal_replaces_what_the_window_remembers(card,
     assert window.controller.live.setup.array.name == USB.name
 
 
+@pytest.mark.parametrize(("name", "other"), [(soundcard.NAME, DEVICE_NAME), (DEVICE_NAME, soundcard.NAME)])
+def test_a_heading_stays_with_its_input_when_that_is_opened_anew(card, window, until, name, other):
+    controller, heading = window.controller, LiveHeading()
+    heading.set(90)
+    feed = demo_feed(DemoScene(USB)) if name == DEVICE_NAME else Capture(choose_input(name, None))
+    (engine := LiveEngine(feed, Setup(USB), heading=heading)).watched().start()
+    controller.adopt(engine, None)
+    for opened, heading_deg in [(other, None), (name, 90)]:
+        controller.open_input(opened)
+        until(lambda: controller.live and controller.live.now_s)
+        assert controller.live.history.stored[-1].heading == heading_deg
+
+
+def test_editing_an_array_keeps_its_spatial_filters(card, window, until):
+    save_own(replace(USB, name="Mine"), soundcard.NAME, Hardware(), [SpatialFilter((0, 1, 0), (30, 45))])
+    window.controller.open_any()
+    until(lambda: window.controller.live)
+    ignored = window.controller.live.setup.ignore
+    window.edit.trigger()
+    dialog(window).name.setText("Edited")
+    dialog(window).save.click()
+    until(lambda: window.controller.live and window.controller.live.setup.array.name == "Edited")
+    assert window.controller.live.setup.ignore == ignored != ()
+
+
 def test_the_window_sends_what_it_replays(window, until, tmp_path):
     window.controller.outlets = [mailbox := Mailbox(100)]
     mailbox.connected = True
@@ -316,3 +346,35 @@ def test_a_headerless_file_opens_with_its_odas_configuration(window, until, tmp_
     soundfile.write(raw := tmp_path / "talk.raw", usb_talker(70, 3), RATE_HZ, "PCM_16")
     window.controller.open_path(raw, str(Path(__file__).parents[1] / "samples" / "odas.cfg"))
     until(lambda: shows(window, 70))
+
+
+def test_minimised_it_draws_and_meters_nothing_but_records_and_keeps_its_history(window, until):
+    window.controller.open_input(DEVICE_NAME)
+    until(lambda: shows(window, 40))
+    live, polar = window.controller.live, window.panels.views.polar
+    window.record.trigger()
+    window.showMinimized()
+    until(lambda: live.meter.paused and live.recorder)
+    since_s = live.now_s
+    until(lambda: live.now_s > since_s + 0.1)  # a push may have been under way
+    drawn, pushes = polar.report, live.meter.pushes
+    until(lambda: live.history.end_s > since_s + 1.5 and live.recorder.recorded_s > 1.5)
+    assert (polar.report is drawn, live.meter.pushes) == (True, pushes)
+    window.showNormal()
+    until(lambda: polar.report.time > since_s + 1.5 and live.meter.pushes > pushes)
+
+
+def test_the_timeline_draws_a_source_against_its_axes_at_any_size(window, until, tmp_path):
+    drop(window, write_session(tmp_path / "s", RING, talker(RING, 130, 3)))
+    until(lambda: window.controller.player)
+    window.controller.player.play(False)
+    window.controller.player.seek(3)
+    timeline = window.panels.timeline
+
+    def colours_near(azimuth_deg):
+        picture, at = timeline.grab().toImage(), timeline.getViewBox().mapViewToScene(QPointF(-1, azimuth_deg))
+        return {picture.pixelColor(round(at.x()) + x, round(at.y()) + y).name() for x in range(9) for y in range(-4, 5)}
+
+    for height_px in (760, 480):
+        window.resize(800, height_px)
+        until(lambda: source_colour(1).lower() in colours_near(130) - colours_near(230))
