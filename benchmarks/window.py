@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import RATE_HZ, busy_scene, print_table
 from rtdoa import Setup, Source, load_array, locate
 from rtdoa.audio.feed import SimulatedFeed
+from rtdoa.dsp.frames import STEP_S
 from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.controller import EngineController
 from rtdoa.gui.preferences import Preferences
-from rtdoa.gui.window import FRAME_MS, MainWindow
+from rtdoa.gui.window import TICK_MS, MainWindow
 from rtdoa.sessions.format import StoredReport
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.writer import SessionWriter
@@ -44,7 +45,7 @@ def frame_times(window, audio):
         if engine.now_s > 4:
             every_s.append(spent_s)
             counts.append(len(shown.sources))
-        time.sleep(max(0, FRAME_MS / 1000 - spent_s))
+        time.sleep(max(0, STEP_S - spent_s))
     yield [f"Frames a second, with 16 channels and {np.mean(counts):.1f} sources", len(every_s) / 10]
     yield ["A frame, mean / 95 % (ms)", f"{1e3 * np.mean(every_s):.1f} / {1e3 * np.quantile(every_s, 0.95):.1f}"]
 
@@ -73,7 +74,7 @@ def hour(window, audio, folder):
     seeks_s = []
     for time_s in np.random.default_rng(0).uniform(30, 3500, 20):
         window.controller.player.seek(time_s)
-        seeks_s.append(FRAME_MS / 1000 + frame(window))  # it may just have missed a frame
+        seeks_s.append(TICK_MS / 1000 + frame(window))  # it may just have missed a tick
         assert abs(window.panels.views.polar.report.time - time_s) < 0.2
     yield ["A seek, until drawn, worst of 20 (ms)", 1e3 * max(seeks_s)]
 

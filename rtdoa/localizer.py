@@ -43,6 +43,7 @@ class Localizer:
         self.heading = heading
         self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
+        self.origin_s: float | None = None  # the wall-clock time of sample 0, if the audio is live
         self._lost = 0
         self._build(setup)
         self._tracker = Tracker(setup.array.coverage)
@@ -89,10 +90,11 @@ class Localizer:
         self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
         for start in range(0, len(audio), BATCH_STEPS * step):
-            block = audio[start : start + BATCH_STEPS * step].T.take(self._channels, axis=0)
-            joined = np.concatenate([self._pending, block], axis=1, dtype=np.float32, casting="unsafe")
-            if block.dtype.kind in "iu":
-                joined[:, self._pending.shape[1] :] *= 2.0 ** (1 - 8 * block.itemsize)
+            joined = block = audio[start : start + BATCH_STEPS * step].T.take(self._channels, axis=0).astype(np.float32)
+            if audio.dtype.kind in "iu":
+                block *= np.float32(2.0 ** (1 - 8 * audio.itemsize))
+            if self._pending.size:
+                joined = np.concatenate([self._pending, block], axis=1)
             whole, first = joined.shape[1] // step * step, self.position - self._pending.shape[1]
             self._pending = joined[:, whole:]
             self.position += block.shape[1]
@@ -165,7 +167,8 @@ class Localizer:
         if health.doubtful:
             sources, spectrum = list(map(_doubted, sources)), DOUBTFUL_CONFIDENCE * spectrum
         gap_s, self._lost = round(self._lost / self.rate_hz, 6), 0
-        report = Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out, None, estimate.map)
+        wall_time = None if self.origin_s is None else self.origin_s + time_s
+        report = Report(round(time_s, 6), sources, gap_s, spectrum, health.left_out, wall_time, estimate.map)
         return self._wanted(report, None) if self.heading is None and (self.setup.only or self.setup.ignore) else report
 
     def _wanted(self, report: Report, heading_deg: float | None) -> Report:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from rtdoa.allocator import keep_freed_memory
+from rtdoa.allocator import collect_rarely, keep_freed_memory
 from rtdoa.errors import RtdoaError
 
 COMMANDS = {  # each is the function of its name, in this module
@@ -90,6 +90,7 @@ def main() -> None:
     if asked != "train":
         os.environ.update(ONE_THREAD)
     keep_freed_memory()
+    collect_rarely()
     _interrupt_once()
     failures = _note_failed_threads()
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

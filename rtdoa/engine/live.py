@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -180,24 +179,25 @@ class LiveEngine(Engine):
             lost, block = self._reader.read(self._localizer.awaited, round(MOST_BEHIND_S * self.rate_hz))
             with self.working:
                 self._reconfigure()
-                reports = self._process(lost, audio := as_float(block))
+                reports = self._process(lost, block)
             if reports:
                 for sink in self.sinks:
                     sink(reports)
                 self._now_s = reports[-1].time
                 self.latency_s = self.feed.latency_s + time.time() - (reports[0].wall_time or 0)
             for audio_sink in self.audio_sinks:
-                audio_sink(audio)
+                audio_sink(as_float(block))
             with self.working:  # after the report has left
                 self._localizer.catch_up()
 
     def _process(self, lost: int, audio: np.ndarray) -> list[Report]:
-        localizer, origin_s = self._localizer, self._reader.origin_s(self.rate_hz)
+        localizer = self._localizer
+        localizer.origin_s = self._reader.origin_s(self.rate_hz)
         if lost:
             localizer.skip(lost)
             self._dropped_s = localizer.position / self.rate_hz
             self.drops, self.lost_s = self.drops + 1, self.lost_s + lost / self.rate_hz
-        return [replace(report, wall_time=origin_s + report.time) for report in localizer.process(audio)]
+        return localizer.process(audio)
 
     def _end_reports(self, message: str) -> None:
         self._reports_ended = True

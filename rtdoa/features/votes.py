@@ -48,7 +48,7 @@ class Voter:
     def steer(self) -> np.ndarray:
         """Reads the grid's steering vectors, (F, G, M), as they are now.
 
-        Fetching them from memory is most of a vote's cost, so they are kept in 16 bits, beside 1 / their squared length.
+        Fetching them from memory is most of a vote's cost, so they are kept in 16 bits, with a scale each.
         """
         steering = self._grid.steering(self._frequencies_hz)
         for part, values in enumerate((steering.real, steering.imag)):

@@ -4,8 +4,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,17 +40,6 @@ def _application() -> QApplication:
     return application
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """What loads now stays to the end, so the garbage collector would search it in vain, now and ever after."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def start_offscreen() -> None:
     """For painting with no window and no display."""
     QApplication(["rtdoa", "-platform", "offscreen"])
@@ -65,12 +53,12 @@ def show(
     outlets: Sequence[Outlet] = (),
 ) -> None:
     """Shows `engine`, or the array that it finds, until the window closes."""
-    with _without_collecting():
-        from rtdoa.gui.controller import EngineController
-        from rtdoa.gui.window import MainWindow
+    from rtdoa.gui.controller import EngineController  # late, as a site's window has no use for them
+    from rtdoa.gui.window import MainWindow
 
-        application = _application()
-        window = MainWindow(EngineController(Preferences.load(), outlets))
+    application = _application()
+    window = MainWindow(EngineController(Preferences.load(), outlets))
+    gc.freeze()  # a full collection would hold up a frame
     if isinstance(engine, LiveEngine):
         engine.watched().start(record)
         if engine.duration_s is not None:

@@ -27,8 +27,8 @@ from rtdoa.report import Source
 from rtdoa.sessions.format import Marker
 from rtdoa.sessions.recording import is_site_session
 
-FRAME_MS, MINIMISED_FRAME_MS = round(1000 * STEP_S), 1000
-VIDEO_CHECK_MS = 16  # twice for each of a camera's frames, so that none is missed
+TICK_MS, MINIMISED_TICK_MS = 16, 1000  # the first is twice for each of a camera's frames, so that none is missed
+MOST_IDLE_TICKS = 4  # with no new report, it still draws this often
 SKIP_S = 5
 
 
@@ -60,11 +60,10 @@ class MainWindow(QMainWindow):
         self.panels.views.polar.ignored_changed.connect(controller.ignore)
         self.panels.spectrogram.band_chosen.connect(self._choose_band)
         controller.video_opened.connect(lambda: self.panels.views.setCurrentWidget(self.panels.views.camera))
-        self.timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
-        self.timer.timeout.connect(self.draw)
+        self.timer = QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self._tick)
         self.timer.start()
-        self._video_timer = QTimer(self, interval=VIDEO_CHECK_MS, timerType=Qt.TimerType.PreciseTimer)
-        self._video_timer.timeout.connect(lambda: self.panels.views.show_video(controller.engine))
+        self._drawn_step, self._idle_ticks = 0, 0
         self.setAcceptDrops(True)
         self._refresh()
         resize_within_screen(self, *controller.preferences.size)
@@ -73,11 +72,7 @@ class MainWindow(QMainWindow):
         controller, engine = self.controller, self.controller.engine
         if controller.recorder and controller.recorder.problem and self.record.isChecked():
             self.record.trigger()
-        shown, views = not self.isMinimized(), self.panels.views
-        if not (shown and engine and engine.video and views.currentWidget() is views.camera):
-            self._video_timer.stop()
-        elif not self._video_timer.isActive():
-            self._video_timer.start()
+        shown = not self.isMinimized()
         if live := controller.live:
             live.meter.paused = not shown
             if not shown:
@@ -94,9 +89,19 @@ class MainWindow(QMainWindow):
         self.play.setText("Pause" if controller.player and controller.player.playing else "Play")
         self.listen.setChecked(engine is not None and not engine.listener.muted)
 
+    def _tick(self) -> None:
+        """Draws each report as soon as it is there, and only once."""
+        engine = self.controller.engine
+        step, self._idle_ticks = round(engine.now_s / STEP_S) if engine else 0, self._idle_ticks + 1
+        if step != self._drawn_step or self._idle_ticks > MOST_IDLE_TICKS or self.isMinimized():
+            self._drawn_step, self._idle_ticks = step, 0
+            self.draw()
+        elif engine and engine.video:
+            self.panels.views.show_video(engine)
+
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.WindowStateChange:
-            self.timer.setInterval(MINIMISED_FRAME_MS if self.isMinimized() else FRAME_MS)
+            self.timer.setInterval(MINIMISED_TICK_MS if self.isMinimized() else TICK_MS)
         super().changeEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -107,7 +112,6 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.timer.stop()
-        self._video_timer.stop()
         self.hide()
         for site_window in self.findChildren(QMainWindow):
             site_window.close()
