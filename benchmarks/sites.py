@@ -110,7 +110,7 @@ def scenes(folder, talkers, reach_m, rng):
     one_m = layout.place(rng)
     paths_m = [one_m[None], layout.place(rng, [one_m])[None], layout.walk(rng, SCENE_S), layout.round_trip(rng)]
     voices = [*talkers.take(3, SCENE_S), *talkers.take(1, SURVEY_S)]
-    images = list(map(layout.image, voices, paths_m))
+    images = list(map(layout.image, voices, paths_m, strict=True))
     for name, chosen in {"still": [0], "two": [0, 1], "walking": [2], "survey": [3]}.items():
         layout.write(folder / name, sum(images[each] for each in chosen), rng)
         yield name, folder / name, [(voices[each], paths_m[each]) for each in chosen]

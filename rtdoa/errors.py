@@ -18,6 +18,6 @@ class RtdoaError(Exception):
     def __str__(self) -> str:
         return f"{self.cause} {self.cure}".rstrip()
 
-    def of(self, subject: object) -> "RtdoaError":
+    def of(self, subject: object) -> RtdoaError:
         """The same, said of a file or a device."""
         return RtdoaError(f"{subject}: {self.cause}", self.cure, self.kind)

@@ -18,13 +18,13 @@ class Sector(NamedTuple):
     highest_deg: float = 90.0
 
     @classmethod
-    def of(cls, given: "str | tuple[float, ...]") -> "Sector":
+    def of(cls, given: str | tuple[float, ...]) -> Sector:
         """From two or four numbers, or from text such as 100-140 or 340-20:30-90."""
         found = _SECTOR.fullmatch(str(given).replace("–", "-").replace("−", "-"))
         numbers = list(filter(None, found.groups())) if found else [] if isinstance(given, str) else given
         try:
             sector = cls(*map(float, numbers))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise RtdoaError(f"A sector is written 100-140, or with elevations 340-20:30-90, not {given!r}.") from None
         first, last, lowest, highest = sector
         if not (abs(first) <= 360 and abs(last) <= 360 and -90 <= lowest < highest <= 90):

@@ -100,7 +100,7 @@ class StoredSetup(msgspec.Struct):
     ignore: tuple[Sector, ...] = ()
 
     @classmethod
-    def of(cls, setup: Setup) -> "StoredSetup":
+    def of(cls, setup: Setup) -> StoredSetup:
         calibration = StoredCalibration.of(setup.calibration) if setup.calibration else None
         choices = setup.mode, setup.sensitivity, setup.band_hz
         return cls(StoredArray.of(setup.array), *choices, calibration, setup.model, setup.only, setup.ignore)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -16,7 +15,6 @@ USER = PlatformDirs("rtdoa", appauthor=False)
 LARGEST_BYTES = 1 << 24  # a calibration of 32 microphones takes 2 MB
 LARGEST_TYPED_BYTES, MARKED_BYTES = 1 << 20, 1 << 16
 DAMAGE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
-Stored = TypeVar("Stored")
 
 
 class _Stamp(msgspec.Struct):
@@ -28,7 +26,7 @@ def encode(value: object) -> bytes:
     return msgspec.json.encode(value, enc_hook=lambda array: array.tolist())
 
 
-def decoder(kind: type[Stored]) -> msgspec.json.Decoder[Stored]:
+def decoder[Stored](kind: type[Stored]) -> msgspec.json.Decoder[Stored]:
     return msgspec.json.Decoder(kind, dec_hook=_numbers)
 
 
@@ -93,7 +91,7 @@ def save(path: Path, value: object, name: str, version: int) -> None:
     write_atomically(path, encode({"format": f"rtdoa {name}", "version": version, **fields}) + b"\n")
 
 
-def load(path: Path, kind: type[Stored], name: str, version: int) -> Stored:
+def load[Stored](path: Path, kind: type[Stored], name: str, version: int) -> Stored:
     try:
         with path.open("rb") as file:
             text = file.read(LARGEST_BYTES)

@@ -4,13 +4,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from rtdoa.errors import RtdoaError
-
-Item = TypeVar("Item")
 
 
 def watched_thread(
@@ -73,7 +70,7 @@ class OneBlasThread:
                 self._restore.close()
 
 
-def on_one_thread(items: Iterator[Item]) -> Iterator[Item]:
+def on_one_thread[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Between items, the caller's own code has its own setting."""
     one_thread = OneBlasThread()
     while True:

@@ -40,7 +40,7 @@ class Calibration:
         )
 
     @classmethod
-    def load(cls, path: Path | str) -> "Calibration":
+    def load(cls, path: Path | str) -> Calibration:
         return storage.load(Path(path), StoredCalibration, "calibration", FORMAT_VERSION).calibration()
 
     def save(self, path: Path) -> None:
@@ -99,7 +99,7 @@ class StoredCalibration(msgspec.Struct):
         self.calibration()  # so that damage shows while the file is being read
 
     @classmethod
-    def of(cls, made: Calibration) -> "StoredCalibration":
+    def of(cls, made: Calibration) -> StoredCalibration:
         rest = made.tone, made.azimuths_deg, made.errors_before_deg, made.errors_after_deg
         return cls(StoredArray.of(made.array), made.device, made.created, StoredCorrection.of(made.correction), *rest)
 

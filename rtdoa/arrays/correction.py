@@ -58,7 +58,7 @@ class Correction:
         """(frequencies, microphones): the part of each microphone's phase that is the same from every direction."""
         return self._at(frequencies_hz, self.phase_rad)[..., 0]
 
-    def of_microphones(self, kept: list[int]) -> "Correction":
+    def of_microphones(self, kept: list[int]) -> Correction:
         return replace(self, log_gain=self.log_gain[:, kept], phase_rad=self.phase_rad[:, kept])
 
     def _at(self, frequencies_hz: np.ndarray, table: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from rtdoa.dsp.angles import Angle, unit_vectors, wrap_deg
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.lattices import even_disc, even_sphere
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Point
@@ -95,7 +95,7 @@ class Coverage:
         x, y, z = (direction @ self._from_room).tolist()
         return x, y, z
 
-    def fold_deg(self, azimuth_deg: Angle) -> Angle:
+    def fold_deg[Angle: (float, np.ndarray)](self, azimuth_deg: Angle) -> Angle:
         """Azimuths as they are reported: in [0, 360), and mirrored into a half circle."""
         if self.axis_deg is None:
             return azimuth_deg % 360

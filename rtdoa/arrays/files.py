@@ -56,7 +56,7 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     spatial_filters: tuple[SpatialFilter, ...] = ()
 
     @classmethod
-    def of(cls, array: MicArray, device: Hardware | None = None) -> "ArrayFile":
+    def of(cls, array: MicArray, device: Hardware | None = None) -> ArrayFile:
         return cls(
             None if array.ambisonics or array.measured else (array.positions + 0.0).tolist(),
             list(array.channels),

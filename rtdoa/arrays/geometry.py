@@ -74,7 +74,7 @@ class MicArray:
     correction: Correction | None = None  # from a calibration
 
     @classmethod
-    def from_positions(cls, positions: ArrayLike, channels: ArrayLike | None = None, name: str = "array") -> "MicArray":
+    def from_positions(cls, positions: ArrayLike, channels: ArrayLike | None = None, name: str = "array") -> MicArray:
         """From rows of x, y and optionally z, in metres."""
         points = as_points(positions)
         return cls(points, tuple(range(len(points)) if channels is None else np.asarray(channels).tolist()), name)
@@ -128,7 +128,7 @@ class MicArray:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def without(self, channels: Collection[int]) -> "MicArray":
+    def without(self, channels: Collection[int]) -> MicArray:
         kept = [microphone for microphone, channel in enumerate(self.channels) if channel not in channels]
         if len(kept) == len(self):
             return self
@@ -199,7 +199,7 @@ class MicArray:
     def pose(self) -> Pose:
         return Pose(self.mounting, self.turn_deg, self.tilt_deg, self.roll_deg)
 
-    def posed(self, pose: Pose) -> "MicArray":
+    def posed(self, pose: Pose) -> MicArray:
         return replace(self, **pose._asdict())
 
     @property
@@ -236,5 +236,5 @@ def as_points(positions: ArrayLike) -> np.ndarray:
     try:
         rows = [[*row, 0.0] if len(row) == 2 else row for row in positions]  # type: ignore[union-attr,arg-type,misc]
         return np.array(rows, dtype=float).reshape(len(rows), 3)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise RtdoaError("Each position must be [x, y] or [x, y, z] in metres, one for each microphone.") from None

@@ -91,7 +91,15 @@ class DirectionGrid:
 
     def maps(self, cells: np.ndarray, probabilities: np.ndarray) -> list[DirectionMap]:
         """From (steps, any number) of each."""
-        return list(map(DirectionMap, self._angles_deg[0].take(cells), self._angles_deg[1].take(cells), probabilities))
+        return list(
+            map(
+                DirectionMap,
+                self._angles_deg[0].take(cells),
+                self._angles_deg[1].take(cells),
+                probabilities,
+                strict=True,
+            )
+        )
 
 
 @kernel

@@ -36,7 +36,7 @@ class Measured(Response):
         residuals = self._mixing(directions) @ interpolated(frequencies_hz, self.frequencies_hz, self.residuals)
         return OpenAir(self.acoustic_positions_m, SOUND_SPEED_M_S)(frequencies_hz, directions) * residuals
 
-    def of_microphones(self, kept: list[int]) -> "Measured":
+    def of_microphones(self, kept: list[int]) -> Measured:
         return replace(self, acoustic_positions_m=self.acoustic_positions_m[kept], residuals=self.residuals[..., kept])
 
     def _mixing(self, directions: np.ndarray) -> np.ndarray:

@@ -79,6 +79,6 @@ def from_acoular(text: str) -> dict[str, Any]:
     for number, point in enumerate(points, 1):
         try:
             positions.append([float(point["x"]), float(point["y"]), float(point.get("z", 0))])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise RtdoaError(f"pos number {number} needs x and y in metres, with a decimal point.") from None
     return {"positions": positions}

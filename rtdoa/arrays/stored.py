@@ -20,7 +20,7 @@ class StoredCorrection(msgspec.Struct, omit_defaults=True):
     heights: int = 1
 
     @classmethod
-    def of(cls, correction: Correction) -> "StoredCorrection":
+    def of(cls, correction: Correction) -> StoredCorrection:
         gain, shading = np.exp(correction.log_gain[..., :1]).round(5), correction.log_gain[..., 1:]
         tables = correction.frequencies_hz, gain, correction.phase_rad, correction.frame
         return cls(*tables, shading if shading.size else None, correction.heights)
@@ -41,7 +41,7 @@ class StoredMeasured(msgspec.Struct):
     path: str
 
     @classmethod
-    def of(cls, measured: Measured) -> "StoredMeasured":
+    def of(cls, measured: Measured) -> StoredMeasured:
         residuals = np.ascontiguousarray(measured.residuals, np.complex64).view(np.float32).astype("<f2").tobytes()
         return cls(
             measured.acoustic_positions_m, measured.frequencies_hz, measured.directions, residuals, measured.path
@@ -72,7 +72,7 @@ class StoredArray(msgspec.Struct, omit_defaults=True):
         self.array()  # so that damage shows while the file is being read
 
     @classmethod
-    def of(cls, array: MicArray) -> "StoredArray":
+    def of(cls, array: MicArray) -> StoredArray:
         response = StoredCorrection.of(array.correction) if array.correction else None
         pose = array.mounting, float(array.turn_deg), response, float(array.tilt_deg), float(array.roll_deg)
         kind = array.body, array.ambisonics, StoredMeasured.of(array.measured) if array.measured else None

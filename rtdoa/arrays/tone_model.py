@@ -90,7 +90,7 @@ class ToneModel:
         return self.axis_deg + np.rad2deg(np.arccos(np.clip(corrected, -1, 1)))
 
     @classmethod
-    def train(cls, array: MicArray) -> "ToneModel":
+    def train(cls, array: MicArray) -> ToneModel:
         """Learns from the array's response, measured or ideal, in 2 degree steps at random frequencies."""
         array, rng = replace(array, turn_deg=0.0), np.random.default_rng(0)
         coverage, axis_deg = array.coverage, array.coverage.axis_deg
@@ -117,7 +117,7 @@ class ToneModel:
         return cls(svr, np.array([np.polyfit(predicted[end], cosines[end], 1) for end in ends]), axis_deg + skew_deg)
 
     @classmethod
-    def cached(cls, array: MicArray) -> "ToneModel":
+    def cached(cls, array: MicArray) -> ToneModel:
         """Trains once for each geometry, and keeps the result in the user's cache."""
         key = hashlib.sha256(storage.encode(StoredArray.of(replace(array, name="", turn_deg=0.0))))
         path = storage.USER.user_cache_path / f"tone-{key.hexdigest()[:16]}.json"

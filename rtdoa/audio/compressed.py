@@ -42,7 +42,7 @@ class CompressedTrack:
             self._order = _channel_order(stream, path)
             try:
                 self._survey(container, stream)
-            except (av.FFmpegError, ValueError):  # the second is for a hole, or a change of rate or channels
+            except av.FFmpegError, ValueError:  # the second is for a hole, or a change of rate or channels
                 self.cut_short = True
 
     def blocks(self, start: int, stop: int, size: int, dtype: str) -> Iterator[np.ndarray]:

@@ -61,7 +61,7 @@ def writing(path: Path) -> Iterator[None]:
     """Turns libsndfile's failures to write into a plain message. soundfile asserts on a short write."""
     try:
         yield
-    except (soundfile.LibsndfileError, AssertionError):
+    except soundfile.LibsndfileError, AssertionError:
         raise RtdoaError(f"Cannot write {path}.", "Check that its folder exists, is writable and has space.") from None
 
 

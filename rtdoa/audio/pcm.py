@@ -31,7 +31,7 @@ class Pcm:
     @classmethod
     def of(
         cls, hardware: Hardware, rate_hz: int | None = None, channels: int | None = None, bits: str | None = None
-    ) -> "Pcm":
+    ) -> Pcm:
         """Only a description that gives the bits, as ODAS's does, is of recordings. A preset's rate is a guess."""
         known = hardware if hardware.bits else Hardware()
         subtype = {"8": "PCM_S8", "float": "FLOAT"}.get(bits := bits or str(known.bits), f"PCM_{bits}")
@@ -48,7 +48,7 @@ class Pcm:
             io.BytesIO(content), dtype=dtype, always_2d=True, format="RAW", endian="LITTLE", **layout
         )[0]
 
-    def complete(self, name: Path | str) -> "Pcm":
+    def complete(self, name: Path | str) -> Pcm:
         known = {"--rate": 0 < self.rate_hz < 1 << 24, "--channels": 0 < self.channels <= MOST_CHANNELS}
         if missing := [name for name, given in [*known.items(), ("--bits", self.subtype in SAMPLE_BYTES)] if not given]:
             raise RtdoaError(

@@ -32,7 +32,7 @@ class Plan:
         range_deg: tuple[float, float] | None = None,
         *,
         continuous: bool = False,
-    ) -> "Plan":
+    ) -> Plan:
         check_calibratable(array)
         start_deg, stop_deg = range_deg or default_range_deg(array)
         if step_deg is None:
@@ -68,7 +68,7 @@ class Plan:
     def goes_round(self) -> bool:
         return (self.azimuths_deg[0] - self.azimuths_deg[-1]) % 360 < 1.5 * self.step_deg
 
-    def ring(self, elevation_deg: float) -> "Plan":
+    def ring(self, elevation_deg: float) -> Plan:
         """A coarse turn with the loudspeaker raised or lowered, for a body whose shadow changes with height."""
         if not ELEVATIONS_DEG[0] <= abs(elevation_deg) <= ELEVATIONS_DEG[1]:
             raise RtdoaError("A further ring lies {} to {} degrees above or below the level.".format(*ELEVATIONS_DEG))

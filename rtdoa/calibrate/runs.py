@@ -36,7 +36,7 @@ class _StoredPlan(msgspec.Struct, omit_defaults=True):
             raise ValueError("Expected a step between the azimuths")
 
     @classmethod
-    def of(cls, plan: Plan) -> "_StoredPlan":
+    def of(cls, plan: Plan) -> _StoredPlan:
         return cls(StoredArray.of(plan.array), plan.device, plan.azimuths_deg, plan.continuous)
 
 
@@ -46,24 +46,24 @@ class Run:
     plan: Plan
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
+    def open(cls, folder: Path) -> Run:
         stored = storage.load(folder / PLAN_FILE, _StoredPlan, "calibration run", FORMAT_VERSION)
         return cls(folder, Plan(stored.array.array(), stored.device, stored.azimuths_deg, stored.continuous))
 
     @classmethod
-    def newest(cls, array: MicArray, device: str) -> "Run | None":
+    def newest(cls, array: MicArray, device: str) -> Run | None:
         """The last of this array on this device that has any take."""
         return next((run for run in _kept_runs() if run.is_of(array, device) and run.taken_deg), None)
 
     @classmethod
-    def new(cls, plan: Plan, folder: Path | None = None) -> "Run":
+    def new(cls, plan: Plan, folder: Path | None = None) -> Run:
         folder = folder or _home() / datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
         storage.check_free(folder)
         storage.save(folder / PLAN_FILE, _StoredPlan.of(plan), "calibration run", FORMAT_VERSION)
         return cls(folder, plan)
 
     @classmethod
-    def begin(cls, plan: Plan, folder: Path | None = None) -> "Run":
+    def begin(cls, plan: Plan, folder: Path | None = None) -> Run:
         """Goes on with the run in `folder` or, without one, with this plan's newest, if that is unfinished."""
         if folder is None:
             same = next((run for run in _kept_runs() if run.follows(plan)), None)
@@ -82,7 +82,7 @@ class Run:
     def is_of(self, array: MicArray, device: str) -> bool:
         return self.follows(replace(self.plan, array=array, device=product_name(device)))
 
-    def ring(self, elevation_deg: float) -> "Run":
+    def ring(self, elevation_deg: float) -> Run:
         return replace(self, plan=self.plan.ring(elevation_deg))
 
     def path(self, azimuth_deg: float, *, passing: bool = False) -> Path:

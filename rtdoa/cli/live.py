@@ -131,7 +131,7 @@ def listen(
         _headless(engine, record, None, target)
 
 
-def _as_pcm(engine: LiveEngine, target: Target, folder: Path | None) -> Generator[list[Report], None, None]:
+def _as_pcm(engine: LiveEngine, target: Target, folder: Path | None) -> Generator[list[Report]]:
     """As `engine.run`, while the target's sound goes to standard output."""
     with closing(sounds(engine, target, folder)) as batches:
         for batch in batches:

@@ -73,7 +73,7 @@ def locate(
         raise typer.Exit(1)
 
 
-def _picture(path: Path, count: int) -> "BearingPlot":
+def _picture(path: Path, count: int) -> BearingPlot:
     if count > MAX_PLOTTED:
         raise RtdoaError(f"--plot draws {MAX_PLOTTED} recordings at most.")
     from rtdoa.outputs.plots import BearingPlot, check_plot_path
@@ -86,7 +86,7 @@ def _show(
     recording: Recording,
     analysis: Analysis,
     writer: Writer | None,
-    picture: "BearingPlot | None",
+    picture: BearingPlot | None,
     *,
     named: bool,
 ) -> None:

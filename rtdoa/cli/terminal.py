@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # rich is loaded late, as piped output never needs it
     from rich.console import Console
 
 
-def results() -> "Console":
+def results() -> Console:
     from rich.console import Console
 
     return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)

@@ -1,15 +1,12 @@
 """Angles in degrees: azimuth counter-clockwise from +x, elevation up from the xy plane."""
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 SOUND_SPEED_M_S = 343.0
-Angle = TypeVar("Angle", float, np.ndarray)
 
 
-def wrap_deg(difference_deg: Angle) -> Angle:
+def wrap_deg[Angle: (float, np.ndarray)](difference_deg: Angle) -> Angle:
     """The shorter way round, in [-180, 180)."""
     return (difference_deg + 180) % 360 - 180
 

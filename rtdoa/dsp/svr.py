@@ -21,7 +21,7 @@ class Svr:
             raise ValueError("Expected a positive gamma")
 
     @classmethod
-    def fit(cls, features: np.ndarray, targets: np.ndarray, gamma: float, penalty: float, epsilon: float) -> "Svr":
+    def fit(cls, features: np.ndarray, targets: np.ndarray, gamma: float, penalty: float, epsilon: float) -> Svr:
         """One scikit-learn SVR for each column of `targets`."""
         from sklearn.svm import SVR  # a second to import, and only training needs it
 

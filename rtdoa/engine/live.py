@@ -142,7 +142,7 @@ class LiveEngine(Engine):
         self.feed.start()
         self._worker.start()
 
-    def run(self, record: Path | None = None, *, newest: bool = False) -> Generator[list[Report], None, None]:
+    def run(self, record: Path | None = None, *, newest: bool = False) -> Generator[list[Report]]:
         """Starts, yields reports as they come (now and then, none), and closes. It then raises any failure."""
         outbox = Mailbox(1 if newest else UNREAD_REPORTS)
         self.sinks.append(outbox.put)

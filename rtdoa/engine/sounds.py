@@ -25,7 +25,7 @@ class Sound(NamedTuple):
     report: Report
 
 
-def sounds(engine: LiveEngine, target: Target, record: Path | None = None) -> Generator[list[Sound], None, None]:
+def sounds(engine: LiveEngine, target: Target, record: Path | None = None) -> Generator[list[Sound]]:
     """As `engine.run`. There is silence until a talker is first heard, and for audio that was left too long unread."""
     reader, beam, step = Reader(engine.feed.ring), Beam(engine.rate_hz), step_samples(engine.rate_hz)
     beam.target = target if isinstance(target, Source) else None

@@ -5,17 +5,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from rtdoa.engine.live import LiveEngine
 from rtdoa.health.findings import Finding
 from rtdoa.threads import OneBlasThread
 
-Item = TypeVar("Item")
-Run = Callable[[LiveEngine], Generator[list[Item], None, None]]
+type Run[Item] = Callable[[LiveEngine], Generator[list[Item]]]
 
 
-class Stream(Generic[Item]):
+class Stream[Item]:
     """The device opens when the first item is asked for. It closes with `close`, or when the stream is let go."""
 
     def __init__(self, build: Callable[[], LiveEngine], run: Run[Item], *, newest: bool = False) -> None:
@@ -77,9 +76,7 @@ class Stream(Generic[Item]):
         return True
 
 
-def _batches(
-    build: Callable[[], LiveEngine], run: Run[Item], engines: list[LiveEngine]
-) -> Generator[list[Item], None, None]:
+def _batches[Item](build: Callable[[], LiveEngine], run: Run[Item], engines: list[LiveEngine]) -> Generator[list[Item]]:
     with (one_thread := OneBlasThread()):
         engines.append(engine := build())
     engine.working, told = one_thread, None

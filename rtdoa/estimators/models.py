@@ -44,7 +44,7 @@ def open_live(path: Path) -> tuple[Weights, dict[str, Any]]:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             facts = read_stamp(path, "live", stored["stamp"].item())
             weights = Weights(*(np.ascontiguousarray(stored[name], np.float32) for name in Weights._fields))
-    except (BadZipFile, KeyError, ValueError):
+    except BadZipFile, KeyError, ValueError:
         raise _unfit(path, "live") from None
     if any(getattr(weights, name).shape != (inputs + 1, outputs) for name, (inputs, outputs) in SIZES.items()):
         raise _unfit(path, "live")  # a kernel checks no index

@@ -100,7 +100,7 @@ def _of_scene(scene: _StoredScene, path: Path) -> list[Stretch]:
                     np.interp(span_s, [0, scene.duration], ends).tolist() for ends in (azimuths_deg, elevations_deg)
                 )
                 stretches.append(Stretch(f"{number}: {source.sound}", *span_s, (a[0], a[1]), (e[0], e[1])))
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         raise RtdoaError(f"{path} is damaged: a source has no angle, or ends before it starts.") from None
     return stretches
 

@@ -27,7 +27,7 @@ class Score:
     ghosts: list[Point] = field(default_factory=list)
     switches: int = 0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     @property

@@ -75,7 +75,7 @@ def show(
         raise RtdoaError(engine.failure)
 
 
-def show_site(given: "LiveSite | Path") -> None:
+def show_site(given: LiveSite | Path) -> None:
     from rtdoa.gui.site_window import SiteWindow  # late, as one array has no use for it
 
     application = _application()

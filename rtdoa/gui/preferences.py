@@ -33,7 +33,7 @@ class Preferences(msgspec.Struct):
     recordings: str = str(storage.USER.user_documents_path / "rtdoa")
 
     @classmethod
-    def load(cls) -> "Preferences":
+    def load(cls) -> Preferences:
         with suppress(RtdoaError):
             return storage.load(_path(), cls, "preferences", FORMAT_VERSION)
         return cls()

@@ -29,7 +29,7 @@ class CameraPose(msgspec.Struct, frozen=True, eq=False):
             raise ValueError("Expected three axes at right angles")
 
     @classmethod
-    def load(cls, path: Path) -> "CameraPose | None":
+    def load(cls, path: Path) -> CameraPose | None:
         return storage.load(path, cls, "camera", FORMAT_VERSION) if path.exists() else None
 
     def save(self, path: Path) -> None:

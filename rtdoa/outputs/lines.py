@@ -32,7 +32,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
     heading: float | None = None
 
     @classmethod
-    def of(cls, report: Report, file: str | None = None) -> "_Line":
+    def of(cls, report: Report, file: str | None = None) -> _Line:
         further = report.gap or None, file, report.left_out or None, _wall_time(report), report.heading
         return cls(report.time, report.sources, *further)
 

@@ -28,7 +28,7 @@ class Broker(NamedTuple):
     login: tuple[str, str | None] | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "Broker":
+    def parse(cls, text: str) -> Broker:
         user, password = os.environ.get("RTDOA_MQTT_USER"), os.environ.get("RTDOA_MQTT_PASSWORD")
         return cls(Address.parse(text), (user, password) if user else None)
 

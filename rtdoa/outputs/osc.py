@@ -17,7 +17,7 @@ class OscSender:
         self.name = f"OSC to {address}"
         try:  # once, or each message would wait for a name server
             found = socket.getaddrinfo(*address, type=socket.SOCK_DGRAM)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise RtdoaError(f"Cannot find the host {address.host!r} for OSC.", "Give its IP address.") from None
         ipv4_first = min(found, key=lambda entry: entry[0] != socket.AF_INET)  # few receivers listen on IPv6
         self._client = SimpleUDPClient(str(ipv4_first[4][0]), address.port)

@@ -35,7 +35,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         found = re.fullmatch(r"(?:([\w.-]{1,253})?:|\[([0-9a-fA-F:.]+)\]:)?(\d{1,5})", text.strip(), re.ASCII)
         if not found or not 0 < int(found[3]) < 1 << 16:
             raise RtdoaError(f"An address is a port or HOST:PORT, such as 9000 or 192.168.1.20:9000, not {text!r}.")

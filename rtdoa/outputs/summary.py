@@ -23,7 +23,7 @@ class Summary:
         self.started = True
         self._turns += self._finder.push(reports)
 
-    def table(self, title: str) -> "RenderableType":
+    def table(self, title: str) -> RenderableType:
         """Where there are talkers, other sounds stand apart, and brief doubtful ones are only counted."""
         from rich.console import Group  # late, as --json never needs it
         from rich.text import Text
@@ -50,7 +50,7 @@ def _is_a_clear_knock(turn: Turn) -> bool:
     return turn.confidence >= SURE and (turn.speech or 0) < 0.5
 
 
-def _table(title: str, turns: list[Turn]) -> "RenderableType":
+def _table(title: str, turns: list[Turn]) -> RenderableType:
     from rich.table import Table
     from rich.text import Text
 

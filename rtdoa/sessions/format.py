@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,7 +20,6 @@ SITE_HEADER, POSITIONS = "site.json", "positions.jsonl"  # of a site's session, 
 BATCH_BYTES = 1 << 18
 CELL = np.dtype([("azimuth", "<u2"), ("elevation", "i1"), ("probability", "u1")])  # in tenths, degrees and 255ths
 LEAST_STORED = 0.02
-Line = TypeVar("Line")
 Samples = Annotated[int, msgspec.Meta(ge=0, le=1 << 44)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
@@ -77,7 +76,7 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
             raise ValueError("Expected a map of whole cells")
 
     @classmethod
-    def of(cls, report: Report, start_s: float) -> "StoredReport":
+    def of(cls, report: Report, start_s: float) -> StoredReport:
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
         time_s, cells = round(report.time - start_s, 6), _packed(report.map)
         return cls(time_s, report.sources, spectrum, report.gap or None, report.left_out, report.heading, cells)
@@ -110,7 +109,7 @@ def read_events(path: Path) -> list[Event]:
     return [Change(each.sample, each.setup.setup()) if isinstance(each, _StoredChange) else each for each in events]
 
 
-def read_lines(path: Path, kind: type[Line]) -> Iterator[list[Line]]:
+def read_lines[Line](path: Path, kind: type[Line]) -> Iterator[list[Line]]:
     """In batches, so that any length fits in memory. A last line that a crash cut short is left out."""
     decoder, rest = storage.decoder(kind), b""
     try:

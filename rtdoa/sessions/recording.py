@@ -45,7 +45,7 @@ class Recording:
     stored_changes: list[Change] = field(default_factory=list)  # which made the stored reports
 
     @classmethod
-    def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> "Recording":
+    def of_files(cls, paths: Sequence[Path], setup: Setup, pcm: Pcm | None = None) -> Recording:
         audio = open_audio(paths, pcm or Pcm())
         try:
             setup.check_input(audio.channels, audio.rate_hz)
@@ -55,7 +55,7 @@ class Recording:
         return cls(paths[0], audio, [Change(0, setup)])
 
     @classmethod
-    def of_session(cls, folder: Path) -> "Recording":
+    def of_session(cls, folder: Path) -> Recording:
         if is_site_session(folder):
             raise RtdoaError(
                 f"{folder} is a site's session.", "Add --site with a site file, or name one array's folder."
@@ -102,7 +102,7 @@ class Recording:
     def setup_at_time(self, time_s: float) -> Setup:
         return self.setup_at(round(time_s * self.rate_hz))
 
-    def changed(self, **settings: Any) -> "Recording":
+    def changed(self, **settings: Any) -> Recording:
         """The same audio, with these fields of the set-up replaced throughout. Nothing on disk changes."""
         changes = [Change(change.sample, replace(change.setup, **settings)) for change in self.changes]
         for change in changes:

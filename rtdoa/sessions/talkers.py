@@ -24,7 +24,7 @@ class Talkers(msgspec.Struct, frozen=True):
         """Of which anything is said."""
         return {*self.names, *self.merged, *self.merged.values(), *self.hidden}
 
-    def with_name(self, key: int, name: str) -> "Talkers":
+    def with_name(self, key: int, name: str) -> Talkers:
         """An empty name removes it, and another talker's merges the two."""
         name = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", name).strip()[:LONGEST_NAME]
         names = {other: text for other, text in self.names.items() if other != key}
@@ -33,7 +33,7 @@ class Talkers(msgspec.Struct, frozen=True):
                 return self.with_merge(key, other)
         return msgspec.structs.replace(self, names=names | {key: name} if name else names)
 
-    def with_merge(self, key: int, into: int) -> "Talkers":
+    def with_merge(self, key: int, into: int) -> Talkers:
         """The two take the id `into`, and its name if it has one."""
         if (into := self.merged.get(into, into)) == key:
             return self
@@ -41,12 +41,12 @@ class Talkers(msgspec.Struct, frozen=True):
         names = {other: text for other, text in self.names.items() if other != key}
         return Talkers({into: self.names[key]} | names if key in self.names else names, merged, self.hidden - {key})
 
-    def with_split(self, key: int) -> "Talkers":
+    def with_split(self, key: int) -> Talkers:
         return msgspec.structs.replace(
             self, merged={part: whole for part, whole in self.merged.items() if whole != key}
         )
 
-    def with_hidden(self, key: int, hidden: bool) -> "Talkers":
+    def with_hidden(self, key: int, hidden: bool) -> Talkers:
         return msgspec.structs.replace(self, hidden=self.hidden | {key} if hidden else self.hidden - {key})
 
     def label(self, key: int) -> str:

@@ -46,7 +46,7 @@ class SessionWriter:
             self.add([Gap(self.position, lost)])
         try:
             self._audio.write(block)
-        except (soundfile.LibsndfileError, AssertionError):  # soundfile asserts on a short write
+        except soundfile.LibsndfileError, AssertionError:  # soundfile asserts on a short write
             raise OSError(0, "the disk is full, or refuses more") from None
         self.position += lost + len(block)
 

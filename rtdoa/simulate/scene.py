@@ -43,9 +43,7 @@ class Faults:
     phases_deg: np.ndarray  # the same
 
     @classmethod
-    def random(
-        cls, count: int, offset_m: float, gain_db: float, phase_deg: float, rng: np.random.Generator
-    ) -> "Faults":
+    def random(cls, count: int, offset_m: float, gain_db: float, phase_deg: float, rng: np.random.Generator) -> Faults:
         """Each microphone is `offset_m` out of place; gain and phase wander over frequency within the given limits."""
         offsets = rng.standard_normal((count, 3))
         offsets *= offset_m / np.linalg.norm(offsets, axis=1, keepdims=True)

@@ -1,7 +1,6 @@
 """Dry test sounds. Each takes a length, a rate and a random generator, and has no set level."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import numpy as np
 import scipy
@@ -9,10 +8,9 @@ import scipy
 from rtdoa.dsp import fft
 
 Sound = Callable[[int, int, np.random.Generator], np.ndarray]
-Choice = TypeVar("Choice")
 
 
-def pick(rng: np.random.Generator, odds: Mapping[Choice, float]) -> Choice:
+def pick[Choice](rng: np.random.Generator, odds: Mapping[Choice, float]) -> Choice:
     return list(odds)[rng.choice(len(odds), p=np.divide(list(odds.values()), sum(odds.values())))]
 
 

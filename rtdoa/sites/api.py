@@ -44,13 +44,13 @@ def listen_site(
     sensitivity: float | None = None,
     band_hz: Band = None,
     only: Only | None = None,
-) -> Generator[SiteReport, None, None]:
+) -> Generator[SiteReport]:
     """Reports as they happen. `mqtt` is the broker, for arrays elsewhere. A slow loop skips what it missed."""
     settings = _given(mode=mode, sensitivity=sensitivity, band_hz=band_hz, only=only)
     return LiveSite(_site(site), settings, str(mqtt) if mqtt else None, duration_s=duration_s).run(_LOG.warning)
 
 
-def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) -> "Survey":
+def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) -> Survey:
     """What `rtdoa survey` finds. `distance_m` is between the first two arrays."""
     return surveyed(_site(draft, placed=False), _paths(recordings), distance_m, _LOG.warning)
 

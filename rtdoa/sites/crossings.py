@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     rooms: np.ndarray
 
     @classmethod
-    def of(cls, site: Site) -> "Layout":
+    def of(cls, site: Site) -> Layout:
         places_m, arrays = np.array([s.at_m for s in site.stations]), [s.placed for s in site.stations]
         sensed = np.array([array.coverage.points(array.rotation) @ array.rotation.T for array in arrays])
         rooms = np.unique([station.entry.room for station in site.stations], return_inverse=True)[1]

@@ -47,7 +47,7 @@ class Trails(dict[int, list[tuple[float, Position]]]):
                 self.setdefault(position.id, []).append((report.time, position))
             yield report
 
-    def table(self) -> "RenderableType":
+    def table(self) -> RenderableType:
         from rich.table import Table  # late, as --json never needs it
 
         lasting = {key: trail for key, trail in self.items() if len(trail) >= BRIEF_REPORTS}

@@ -59,7 +59,7 @@ class LiveSite:
         if not self.broker and (remote := self.site.remote):
             raise RtdoaError(f"{remote[0].name} reports through a broker.", "Name it with --mqtt, such as --mqtt 1883.")
 
-    def run(self, tell: Tell, *, fused: bool = True) -> Generator[SiteReport, None, None]:
+    def run(self, tell: Tell, *, fused: bool = True) -> Generator[SiteReport]:
         """A report every 48 ms. What fails is told at once while the rest goes on, and is raised at the end."""
         options = {} if self.scene else local_options(self.site, self.settings)
         fuse, failures = Fuser(self.site).fuse if fused else lambda t, arrays: SiteReport(t, [], arrays), list[str]()
@@ -103,7 +103,7 @@ class LiveSite:
             time.sleep(max(0, began_s + step * STEP_S - time.monotonic()))
             yield round(step * STEP_S, 3), time.monotonic()
 
-    def _link(self, nodes: list[Node], failed: Tell) -> "SiteLink | None":
+    def _link(self, nodes: list[Node], failed: Tell) -> SiteLink | None:
         if not self.broker:
             return None
         from rtdoa.outputs.mqtt import Broker  # late, as most sites have no use for it

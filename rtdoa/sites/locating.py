@@ -31,7 +31,7 @@ def located(
     return (fuser.fuse(*each) for each in heard)
 
 
-def surveyed(draft: Site, paths: Sequence[Path], distance_m: float, tell: Tell, pcm: PcmOf = Pcm.of) -> "Survey":
+def surveyed(draft: Site, paths: Sequence[Path], distance_m: float, tell: Tell, pcm: PcmOf = Pcm.of) -> Survey:
     from rtdoa.sites.survey.procedure import survey_bearings, survey_recordings  # late, as it loads SciPy
 
     if (audio := _audio(draft, paths, {})) is None:

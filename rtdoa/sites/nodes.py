@@ -48,7 +48,7 @@ class Node:
         """As `--json` prints it. Anyone can publish anything to a broker, so what is no report counts as silence."""
         try:
             report = _DECODER.decode(line)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             return
         self.receive(now_s, report.time, list(filter(is_plausible, report.sources)))
 

@@ -68,7 +68,7 @@ class Station:
     file: ArrayFile
 
     @classmethod
-    def of(cls, entry: Entry, number: int) -> "Station":
+    def of(cls, entry: Entry, number: int) -> Station:
         described, pose = describe_array(entry.array), {"mounting": entry.mounting}
         chosen: dict[str, Any] = pose | {"tilt_deg": entry.tilt, "roll_deg": entry.roll}
         array = replace(described.array(), **{key: value for key, value in chosen.items() if value is not None})
@@ -92,7 +92,7 @@ class Site:
     file: SiteFile  # in which every path is whole
 
     @classmethod
-    def of(cls, file: SiteFile) -> "Site":
+    def of(cls, file: SiteFile) -> Site:
         if not FEWEST_ARRAYS <= len(file.arrays) <= MOST_ARRAYS:
             raise RtdoaError(f"A site has {FEWEST_ARRAYS} to {MOST_ARRAYS} arrays, not {len(file.arrays)}.")
         stations = []
@@ -112,7 +112,7 @@ class Site:
     def remote(self) -> list[Station]:
         return [station for station in self.stations if station.entry.topic is not None]
 
-    def with_entries(self, entries: Sequence[Entry]) -> "Site":
+    def with_entries(self, entries: Sequence[Entry]) -> Site:
         """The same arrays, at other places or turns."""
         stations = tuple(replace(station, entry=entry) for station, entry in zip(self.stations, entries, strict=True))
         return Site(stations, msgspec.structs.replace(self.file, arrays=tuple(entries)))

@@ -106,7 +106,7 @@ class Cast:
                 emitters[1] = replace(second, signal=signal, level_db=first.level_db, distance_m=first.distance_m)
             elif rng.random() < (0.35 if kinds[1] != "speech" else 0.12):
                 emitters[1] = replace(emitters[1], level_db=rng.uniform(-18, 12))
-        return list(map(Sound, emitters, kinds))
+        return list(map(Sound, emitters, kinds, strict=True))
 
     def _among_machines(self, place: Place) -> list[Sound]:
         """Mostly a talker, and one or two other sounds that are about as loud, and often on the robot itself."""

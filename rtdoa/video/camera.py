@@ -17,7 +17,7 @@ from rtdoa.video.frames import FRAME_RATE_HZ, STALE_S, Frame
 SIZE_PX = 1280, 720
 KEPT_FRAMES = 12
 STALLED_S, OPENING_S, CLOSING_S = 1.5, 5.0, 0.5
-Pictures = Generator[np.ndarray, None, None]  # each as soon as it is taken
+Pictures = Generator[np.ndarray]  # each as soon as it is taken
 
 
 def camera_pictures(name: str) -> Pictures:

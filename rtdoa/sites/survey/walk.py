@@ -24,7 +24,7 @@ class Walk(NamedTuple):
     weights: np.ndarray  # 0 where it did not hear the talker
     levels_db: np.ndarray
 
-    def at(self, moments: np.ndarray) -> "Walk":
+    def at(self, moments: np.ndarray) -> Walk:
         return Walk(*(column[moments] for column in self))
 
 
@@ -33,7 +33,7 @@ class Poses(NamedTuple):
     turns: np.ndarray
 
     @classmethod
-    def of(cls, terms: np.ndarray, distance_m: float) -> "Poses":
+    def of(cls, terms: np.ndarray, distance_m: float) -> Poses:
         """From every turn, then every x from the third array on, then every y."""
         count = (len(terms) + 4) // 3
         x, y = terms[count:].reshape(2, -1)
