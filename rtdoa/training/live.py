@@ -13,7 +13,7 @@ from rtdoa.training.contrastive import supervised_contrastive_loss
 from rtdoa.training.examples import ALLOWED, BYTE_SCALE, DUE
 from rtdoa.training.network import LiveNetwork
 from rtdoa.training.shards import Batch, Shards
-from rtdoa.training.trainer import halves_fast, muon_and_adam
+from rtdoa.training.trainer import halves_fast
 
 LABEL_WIDTH, LABEL_REACH, FREE_REACH = 0.45, 1.7, 2.2  # in spacings
 PLACE_WEIGHT, SPEECH_WEIGHT, LEVEL_WEIGHT = 0.5, 0.5, 0.1
@@ -32,7 +32,13 @@ class LiveTask:
         self.network = LiveNetwork().to(device)
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
-        return muon_and_adam(self.network, learning_rate)
+        """Muon reaches in a CPU's hour what Adam needs several for."""
+        matrices = [p for p in self.network.parameters() if p.ndim == 2 and min(p.shape) >= 16]
+        others = [p for p in self.network.parameters() if p.ndim != 2 or min(p.shape) < 16]
+        return [
+            torch.optim.Muon(matrices, learning_rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam(others, learning_rate, fused=True),
+        ]
 
     def inputs(self, batch: Batch, kind: torch.dtype = torch.float32) -> tuple[Tensor, ...]:
         closeness, sounds, slots = (batch[name].to(kind) for name in ("closeness", "sounds", "slots"))

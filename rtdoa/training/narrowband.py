@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes, ideal_covariance, sample_covariance
 from rtdoa.training.contrastive import supervised_contrastive_loss
-from rtdoa.training.trainer import halves_fast, muon_and_adam
+from rtdoa.training.trainer import halves_fast
 
 # The nearest direction's label is 1, and the next one's rises only when a source lies about midway: 0 from the first
 # distance, and 1 from the second. A wider label would make the two highest values those of one source.
@@ -46,7 +46,8 @@ class NarrowbandTask:
         self.network = NarrowbandNetwork(elements).to(device)
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
-        return muon_and_adam(self.network, learning_rate)
+        """Not Muon: it works in bfloat16, which for matrices this large takes a processor without it 40 s a step."""
+        return [torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)]
 
     def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
         """One source on the grid, seen as its ideal covariance and through 100 snapshots."""

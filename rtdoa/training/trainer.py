@@ -32,16 +32,6 @@ class Task(Protocol):
     def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor: ...
 
 
-def muon_and_adam(network: nn.Module, learning_rate: float) -> list[torch.optim.Optimizer]:
-    """Muon, for the matrices, reaches in an hour what Adam needs several for."""
-    matrices = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) >= 16]
-    others = [p for p in network.parameters() if p.ndim != 2 or min(p.shape) < 16]
-    return [
-        torch.optim.Muon(matrices, learning_rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.Adam(others, learning_rate, fused=True),
-    ]
-
-
 def halves_fast(device: str) -> bool:
     """bfloat16 is twice as fast on a processor that has it, and far slower on others."""
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
