@@ -1,6 +1,7 @@
 """The default mode's CPU, latency, start-up and memory, through the command, beside pyroomacoustics in the same run."""
 
 import argparse
+import copy
 import json
 import os
 import subprocess
@@ -99,14 +100,14 @@ def start_up_rows(b):
         ]
 
 
-def live_percent(*options, **how):
+def live_percent(*options, waits_s=(6, 10), **how):
     process, spent_s = start("live", *options, stdout=subprocess.DEVNULL, **how), []
-    for wait_s in (6, 10):
+    for wait_s in waits_s:
         time.sleep(wait_s)
         spent_s.append(cpu_s(process.pid))
     process.terminate()
     process.wait()
-    return 10 * (spent_s[1] - spent_s[0])
+    return 100 * (spent_s[1] - spent_s[0]) / waits_s[1]
 
 
 def window_row(b):
@@ -119,6 +120,16 @@ def window_row(b):
         ]
     what = "Percent of a core live, with `--json` / with the window, offscreen / minimised"
     return [what, "{:.1f} / {:.1f} / {:.1f}".format(*np.median(rounds, axis=0))]
+
+
+def calm_row(b):
+    """After the checks' first half minute, in which they look at everything while they wait for a sound."""
+    calm = copy.copy(b)
+    calm.samples, percents = np.random.default_rng(0).normal(0, 10, b.samples.shape).astype(np.int16), []
+    for room in (b, calm):
+        with room.playing() as (options, environment):
+            percents.append(live_percent("--json", *options, env=environment, waits_s=(35, 30)))
+    return ["Percent of a core live, with three talkers / with steady noise alone", "{:.1f} / {:.1f}".format(*percents)]
 
 
 def many_files_row(b):
@@ -159,7 +170,14 @@ def main(parts, hours):
         print_table("Percent of one core", headings, cpu_rows())
     if "rest" in parts:
         with bench(4, 16_000) as b:
-            rows = [*start_up_rows(b), window_row(b), many_files_row(b), memory_row(b, hours), full_load_row()]
+            rows = [
+                *start_up_rows(b),
+                window_row(b),
+                calm_row(b),
+                many_files_row(b),
+                memory_row(b, hours),
+                full_load_row(),
+            ]
         print_table("With 4 microphones at 16 kHz, unless it says otherwise", ["What", "Figure"], rows)
 
 

@@ -35,6 +35,20 @@ def test_places_are_forgotten_before_they_fill_the_memory():
     assert places.take((3, 0, 0)).id == 3
 
 
+@pytest.mark.parametrize(
+    ("speech", "leap_deg", "beside", "shown"),
+    [(1.0, 0, 0, True), (0.5, 0, 0, False), (1.0, 40, 0, False), (1.0, 0, 1, False)],
+)
+def test_a_faint_voice_is_shown_once_it_has_stayed_put_alone(speech, leap_deg, beside, shown):
+    tracker, at = Tracker(RING.coverage), RING.coverage.point_at
+    clear = [Detection(at(200), 0.9, -30, 1.0)] * beside
+    steps = [[Detection(at(40 + leap_deg * (step % 2)), 0.3, -30, speech), *clear] for step in range(30)]
+    faint = [
+        [s for s in tracker.update(1 + 0.05 * i, step, 0.5) if s.confidence == 0.3] for i, step in enumerate(steps)
+    ]
+    assert (any(faint[:8]), bool(faint[-1])) == (False, shown)
+
+
 def test_a_weak_peak_keeps_a_source_but_does_not_start_one():
     assert [len(sources) for sources in track([[(40, 0.45)], [(40, 0.6)], [(40, 0.45)], [(40, 0.1)]])] == [0, 1, 1, 0]
 

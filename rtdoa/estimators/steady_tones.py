@@ -77,7 +77,7 @@ class SteadyTones:
             self._heard.append(detections[step])
             self._widest = max(self._widest, width) if width else 0
             if 0 < self._widest <= LINE_BINS:
-                detections[step] = [replace(detection, doubtful=True) for detection in detections[step]]
+                detections[step] = [replace(d, doubtful=not self._has_been_talking(d)) for d in detections[step]]
             if not (count or self._lines):
                 continue
             power = frames.bin_power[step]
@@ -86,6 +86,14 @@ class SteadyTones:
                     self._begin(power, at, audio.shape[1] - (step + 1) * self._step)
             self._lines = {at: line for at, line in self._lines.items() if self._goes_on(line, at, frames, step)}
             detections[step] = self._joined(detections[step])
+
+    def _has_been_talking(self, found: Detection) -> bool:
+        """In noise a voice too may stand out by only one line. A tone passes for a voice only as it begins."""
+        earlier = self._heard[0] if len(self._heard) == PAST_STEPS else []
+        return any(
+            min(d.confidence, d.speech or 0, found.speech or 0) > SURE and math.dist(d.point, found.point) < SAME_SOURCE
+            for d in earlier
+        )
 
     def _begin(self, power: np.ndarray, at: int, samples_ago: int) -> None:
         offset = vertex_offsets(np.log(power[at - 1 : at + 2]), circular=False)[1]

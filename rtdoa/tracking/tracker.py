@@ -6,7 +6,7 @@ from operator import attrgetter
 from rtdoa.arrays.coverage import Coverage
 from rtdoa.report import DOUBTFUL_CONFIDENCE, Detection, Point, Source
 from rtdoa.tracking.association import assign
-from rtdoa.tracking.birth import admit
+from rtdoa.tracking.birth import Admission
 from rtdoa.tracking.motion import COASTING_S, Motion
 from rtdoa.tracking.places import Place, Places
 
@@ -63,7 +63,7 @@ class Tracker:
     def __init__(self, coverage: Coverage, first_id: int = 1) -> None:
         self.coverage, self.next_id = coverage, first_id
         self._tracks: list[_Track] = []
-        self._places, self._time_s = Places(), 0.0
+        self._admission, self._places, self._time_s = Admission(), Places(), 0.0
 
     def update(self, time_s: float, detections: list[Detection], threshold: float) -> list[Source]:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
@@ -72,7 +72,7 @@ class Tracker:
             self._places.keep(Place(track.id, track.home, track.heard_s))
         for track in self._tracks:
             track.motion.predict(time_s, elapsed_s)
-        matched, sources = self._match(admit(time_s, detections, threshold)), []
+        matched, sources = self._match(self._admission.admit(time_s, detections, threshold)), []
         for index, track in enumerate(self._tracks):
             track.reported = index in matched
             if track.reported:

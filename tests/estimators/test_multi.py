@@ -68,3 +68,9 @@ def test_a_voice_on_one_note_is_no_tone():
     cycles = np.cumsum(130 + 4 * np.sin(2 * np.pi * 3 * time_s)) / RATE_HZ
     audio = scene(RING, Emitter(np.diff(cycles % 1, prepend=0) * (time_s > 0.4), 75), room=Room(0.6))
     assert share_right(between(locate(audio, RATE_HZ, RING), 0.7), [75]) > 0.95
+
+
+def test_a_voice_that_stands_out_of_noise_by_one_harmonic_is_not_taken_for_a_tone_fading_in():
+    reports = locate(scene(RING, Emitter(sound("speech", 8), 75), snr_db=3), RATE_HZ, RING)
+    confidences = [report.sources[0].confidence for report in between(reports, 1) if report.sources]
+    assert np.diff(confidences).min() > -0.5
