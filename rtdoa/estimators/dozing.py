@@ -10,7 +10,7 @@ from rtdoa.estimators.base import Estimator
 from rtdoa.features.bands import HIGHEST_HZ, LOWEST_HZ
 from rtdoa.report import Estimate
 
-HEARD_CONFIDENCE = 0.25  # a peak above this ends the calm. By default, no weaker one keeps a source going
+HEARD_VOICE, HEARD_SOUND = 0.1, 0.25  # confidences that end the calm. By default, no fainter peak is ever reported
 CALM_STEPS, WOKEN_STEPS = 40, 5  # until it dozes: after anything was heard, and after a band last rose
 LOOK_EVERY = 16  # steps, for a sound that creeps in
 SURPRISING = 10.0  # steady noise gives 1.5; one band at 4 deviations, or all of them at 1, give this
@@ -50,8 +50,9 @@ class Dozing:
 
     def _awake(self, audio: np.ndarray) -> list[Estimate]:
         estimates = self._estimator.push(audio)
-        for index, self._last in enumerate(estimates):
-            if _holds_anything(self._last):
+        self._last = estimates[-1]
+        for index, estimate in enumerate(estimates):
+            if _holds_anything(estimate):
                 self._calm_steps = 0
             else:
                 self._learn(audio[:, index * self.step : (index + 1) * self.step])
@@ -63,7 +64,8 @@ class Dozing:
             self._estimator.skip(audio)
             return self._last
         self._last = self._estimator.push(audio)[0]
-        self._calm_steps *= not _holds_anything(self._last)
+        if _holds_anything(self._last):
+            self._calm_steps = 0
         return self._last
 
     def _learn(self, audio: np.ndarray) -> None:
@@ -74,7 +76,10 @@ class Dozing:
 
 
 def _holds_anything(estimate: Estimate) -> bool:
-    return any(found.confidence > HEARD_CONFIDENCE or found.audible for found in estimate.detections)
+    return any(
+        found.audible or found.confidence > (HEARD_VOICE if (found.speech or 0) > 0.5 else HEARD_SOUND)
+        for found in estimate.detections
+    )
 
 
 def _band_passes(rate_hz: int) -> np.ndarray:

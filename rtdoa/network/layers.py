@@ -49,11 +49,13 @@ def log(x: np.ndarray, scale: float, floor: float) -> np.ndarray:
 
 
 @subroutine
-def columns(x: np.ndarray, start: int, stop: int) -> np.ndarray:
-    some = np.empty((len(x), stop - start), f4)
-    for row in range(len(x)):
-        _copy(x[row, start:stop], some[row])
-    return some
+def packed(x: np.ndarray) -> np.ndarray:
+    """Some columns of a matrix, in memory of their own."""
+    own = np.empty(x.shape, f4)
+    for row in range(x.shape[0]):
+        for column in range(x.shape[1]):
+            own[row, column] = x[row, column]
+    return own
 
 
 @subroutine
@@ -100,7 +102,8 @@ def highest(x: np.ndarray) -> np.ndarray:
 def nearness(places: np.ndarray) -> np.ndarray:
     """(K, K): w / (NO_NEIGHBOUR + the row's sum of w), where w = exp(-distance^2 / 2)."""
     weights = np.empty((len(places), len(places)), f4)
-    x, y, z = columns(places, 0, 1).reshape(-1), columns(places, 1, 2).reshape(-1), columns(places, 2, 3).reshape(-1)
+    axes = packed(places.T[:, :])
+    x, y, z = axes[0], axes[1], axes[2]
     for k in range(len(weights)):
         row, scale = weights[k], NO_NEIGHBOUR
         for other in range(len(row)):

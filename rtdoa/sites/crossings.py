@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.sites.rays import AGE_S, CONFIDENCE, HELD_S, SLOTS, SWING
 from rtdoa.sites.site import Site
 
@@ -71,7 +71,7 @@ def misfit(place: np.ndarray, origin: np.ndarray, ray: np.ndarray, precision: np
     return total * _nearness(distance)
 
 
-@kernel
+@subroutine
 def _nearness(distance_m: float) -> float:
     return 1 / (1 + (distance_m / DOUBLED_AT_M) ** 2)
 
@@ -105,7 +105,7 @@ def find_crossings(rays: np.ndarray, weights: np.ndarray, layout: Layout) -> tup
     return places[:count], covariances[:count], members[:count]
 
 
-@kernel
+@subroutine
 def _grow(
     place: np.ndarray,
     covariance: np.ndarray,
@@ -127,7 +127,7 @@ def _grow(
     return True
 
 
-@kernel
+@subroutine
 def _seed(place: np.ndarray, origin: np.ndarray, ray: np.ndarray, far_origin: np.ndarray, far_ray: np.ndarray) -> bool:
     """Midway between the rays where they come closest, if that is ahead of both. Facing rays meet half way."""
     pull, cosine, ahead, far_ahead = 0.003, 0.0, 0.0, 0.0
@@ -179,7 +179,7 @@ def fit(
             place[a] += covariance[a, 0] * pull[0] + covariance[a, 1] * pull[1] + covariance[a, 2] * pull[2]
 
 
-@kernel
+@subroutine
 def _add_ray(
     information: np.ndarray,
     pull: np.ndarray,
@@ -207,7 +207,7 @@ def _add_ray(
                 information[a, c] += share * weighted[a, b] * slope[b, c]
 
 
-@kernel
+@subroutine
 def _invert(matrix: np.ndarray, inverse: np.ndarray) -> None:
     """By cofactors."""
     for a in range(3):
@@ -220,7 +220,7 @@ def _invert(matrix: np.ndarray, inverse: np.ndarray) -> None:
             inverse[a, b] /= determinant
 
 
-@kernel
+@subroutine
 def _gather(
     place: np.ndarray,
     members: np.ndarray,
@@ -245,7 +245,7 @@ def _gather(
                     members[station], least = ray, cost
 
 
-@kernel
+@subroutine
 def _is_within(members: np.ndarray, others: np.ndarray) -> bool:
     for other in others:
         for station in range(len(members)):
@@ -256,7 +256,7 @@ def _is_within(members: np.ndarray, others: np.ndarray) -> bool:
     return False
 
 
-@kernel
+@subroutine
 def _drop_within(places: np.ndarray, covariances: np.ndarray, members: np.ndarray, newest: int) -> int:
     """Keeps the newest crossing, and drops those whose rays are all in it. Gives the count."""
     count = 0

@@ -6,7 +6,7 @@ want a ray against each other, so where two pairings fit alike, neither is sure.
 
 import numpy as np
 
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.sites.crossings import HEIGHT_SPREAD_M, TAIL, Layout, find_crossings, fit, gap_m, misfit, precisions
 from rtdoa.sites.rays import AGE_S, CONFIDENCE, SPEECH, affinity
 
@@ -49,7 +49,7 @@ def find_sources(
     return found[:count]
 
 
-@kernel
+@subroutine
 def _prior(place: np.ndarray, covariance: np.ndarray, known: np.ndarray) -> float:
     """The density of sources at the place, times the area that the rays leave open."""
     density, own = NEWCOMERS_M2, (covariance[0, 0] + covariance[1, 1]) / 2
@@ -59,7 +59,7 @@ def _prior(place: np.ndarray, covariance: np.ndarray, known: np.ndarray) -> floa
     return float(density * 2 * np.pi * np.sqrt(max(covariance[0, 0] * covariance[1, 1] - covariance[0, 1] ** 2, 0)))
 
 
-@kernel
+@subroutine
 def _weigh(
     odds: np.ndarray,
     place: np.ndarray,
@@ -89,7 +89,7 @@ def _weigh(
     return unheard
 
 
-@kernel
+@subroutine
 def _propagate(priors: np.ndarray, odds: np.ndarray, members: np.ndarray, rays: int) -> tuple[np.ndarray, np.ndarray]:
     """Each crossing's chance and, if it is a source, the chance that each of its rays is its own.
 
@@ -114,7 +114,7 @@ def _propagate(priors: np.ndarray, odds: np.ndarray, members: np.ndarray, rays: 
     return chances, shares
 
 
-@kernel
+@subroutine
 def _sums_without(values: np.ndarray, left_out: int) -> tuple[float, float]:
     """The sum of the other values, and of the products of every two or more of them."""
     one, several = 0.0, 0.0

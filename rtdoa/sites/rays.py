@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtdoa.dsp.compiled import kernel
+from rtdoa.dsp.compiled import kernel, subroutine
 from rtdoa.sites.report import Hearing
 
 SLOTS = 8  # for each array
@@ -84,7 +84,7 @@ def _hear(table: np.ndarray, products: np.ndarray, heard: np.ndarray, elapsed_s:
                     products[ray, other, lag] = kept * products[ray, other, lag] + product
 
 
-@kernel
+@subroutine
 def _slot(table: np.ndarray, station: int, source_id: float) -> int:
     """The source's own, or else the array's stalest."""
     stalest = station * SLOTS

@@ -18,7 +18,7 @@ def fit_confidence(task: LiveTask, examples: np.ndarray) -> dict[str, object]:
     # Two classes are needed, and an untrained network may have no right peak.
     evidence = np.r_[evidence[states != ALLOWED], [[-4, 0, 0], [0, 2, 0]]]
     right = np.r_[states[states != ALLOWED] == DUE, False, True]
-    model = LogisticRegression(C=100).fit(evidence, right)
+    model = LogisticRegression(alpha=0.01).fit(evidence, right)
     reported, due = model.predict(evidence), (examples["states"] == DUE).sum()
     hits, ghosts = (reported & right).sum(), (reported & ~right).sum()
     error = round(float(100 * (1 - 2 * hits / (hits + ghosts + due))), 2)

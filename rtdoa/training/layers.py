@@ -17,8 +17,8 @@ def log(x: Tensor, scale: float, floor: float) -> Tensor:
     return torch.log(scale * x + floor)
 
 
-def columns(x: Tensor, start: int, stop: int) -> Tensor:
-    return x[..., start:stop]
+def packed(x: Tensor) -> Tensor:
+    return x
 
 
 def join(left: Tensor, right: Tensor) -> Tensor:
