@@ -29,7 +29,7 @@ class DirectionGrid:
         plane_spacing = min(0.19 * (sharpness + 1e-9) ** -0.4, COARSEST)
         self.spacing = float(max(SPACING_SHARES[kind] * plane_spacing / fineness, FINEST[kind]))
         self.points = self.coverage.lattice(self.spacing, 1 + PAST_RIM * self.spacing).astype(np.float32)
-        self._angles_deg = angles_deg(self.coverage.directions(self.points) @ array.rotation.T)
+        self._angles_deg = np.array(angles_deg(self.coverage.directions(self.points) @ array.rotation.T))
         self._vectors = (self.coverage.directions if array.body else self.coverage.wave_vectors)(self.points)
         self._turned_vectors = self._vectors
         self._faced = np.abs(wrap_deg(self.coverage.fold_deg(SPECTRUM_AZIMUTHS_DEG) - SPECTRUM_AZIMUTHS_DEG)) < 1e-3
@@ -91,15 +91,8 @@ class DirectionGrid:
 
     def maps(self, cells: np.ndarray, probabilities: np.ndarray) -> list[DirectionMap]:
         """From (steps, any number) of each."""
-        return list(
-            map(
-                DirectionMap,
-                self._angles_deg[0].take(cells),
-                self._angles_deg[1].take(cells),
-                probabilities,
-                strict=True,
-            )
-        )
+        angles = self._angles_deg.take(cells, axis=1)
+        return [DirectionMap(angles[0, t], angles[1, t], probabilities[t]) for t in range(len(cells))]
 
 
 @kernel

@@ -31,4 +31,4 @@ def decibels(power: float) -> float:
 def estimates(grid: DirectionGrid, detections: list[list[Detection]], maps: list[DirectionMap]) -> list[Estimate]:
     """Each step's detections and map, with the spectrum that follows from those detections."""
     spectra = grid.spectra([[(d.point, d.confidence) for d in found] for found in detections])
-    return list(map(Estimate, spectra, detections, maps, strict=True))
+    return [Estimate(spectra[step], detections[step], maps[step]) for step in range(len(maps))]

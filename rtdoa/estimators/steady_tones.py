@@ -71,9 +71,8 @@ class SteadyTones:
         A tone that fades in never shows its direct sound, so what the network makes of it is doubtful.
         """
         self.keep(audio)
-        steady, counts = _steady_peaks(frames.bin_power, self._standing, self._lowest)
-        widths = _widths(frames.bin_power, frames.measures, self._own_edges)
-        for step, (count, width) in enumerate(zip(counts.tolist(), widths.tolist(), strict=True)):
+        steady, tallies = _lines(frames.bin_power, frames.measures, self._own_edges, self._standing, self._lowest)
+        for step, (count, width) in enumerate(tallies.tolist()):
             self._heard.append(detections[step])
             self._widest = max(self._widest, width) if width else 0
             if 0 < self._widest <= LINE_BINS:
@@ -153,30 +152,24 @@ def _holds_its_pitch(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> bo
 
 
 @kernel
-def _widths(power: np.ndarray, measures: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each step, the span of the bins with p > max(OVER_FLOOR floor, LEAST_SHARE max p)."""
-    widths = np.zeros(len(power), np.int64)
+def _lines(
+    power: np.ndarray, measures: np.ndarray, edges: np.ndarray, standing: np.ndarray, lowest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bins of (steps, bins) that top a narrow peak which has stood for STEADY_STEPS. And for each step, their
+    count, and the span of the bins with p > max(OVER_FLOOR floor, LEAST_SHARE max p)."""
+    steady, tallies = np.zeros(power.shape, np.bool_), np.zeros((len(power), 2), np.int64)
     for step in range(len(power)):
-        first, last, faint = -1, -1, LEAST_SHARE * power[step].max()
-        for f in range(len(edges) - 1):
-            least = max(OVER_FLOOR * measures[step, FLOOR, f], faint)
-            for b in range(edges[f], edges[f + 1]):
-                if power[step, b] > least:
-                    first, last = b if first < 0 else first, b
-        widths[step] = 0 if first < 0 else last - first + 1
-    return widths
-
-
-@kernel
-def _steady_peaks(power: np.ndarray, standing: np.ndarray, lowest: int) -> tuple[np.ndarray, np.ndarray]:
-    """The bins of (steps, bins) that top a narrow peak which has stood for STEADY_STEPS, and their count."""
-    steady, counts = np.zeros(power.shape, np.bool_), np.zeros(len(power), np.int64)
-    for step in range(len(power)):
-        now = power[step]
+        now, first, faint = power[step], -1, LEAST_SHARE * power[step].max()
         for b in range(lowest, len(now) - SIDE_BINS):
             prominent = now[b] > np.float32(PROMINENCE / 2) * (now[b - SIDE_BINS] + now[b + SIDE_BINS])
             standing[b] = min(standing[b] + 1, STEADY_STEPS) if prominent else 0
-            if standing[b] == STEADY_STEPS and now[b - 1] <= now[b] > now[b + 1] and now[b] > LEAST_SHARE * now.max():
+            if standing[b] == STEADY_STEPS and now[b - 1] <= now[b] > now[b + 1] and now[b] > faint:
                 steady[step, b] = True
-                counts[step] += 1
-    return steady, counts
+                tallies[step, 0] += 1
+        for f in range(len(edges) - 1):
+            least = max(OVER_FLOOR * measures[step, FLOOR, f], faint)
+            for b in range(edges[f], edges[f + 1]):
+                if now[b] > least:
+                    first = b if first < 0 else first
+                    tallies[step, 1] = b - first + 1
+    return steady, tallies
