@@ -19,7 +19,7 @@ WATCH_S, STALL_WATCHES, RETRY_S = 0.25, 5, 0.5
 
 class Capture(Feed):
     def __init__(self, chosen: Input) -> None:
-        self._device, self._reopened = chosen.device, False
+        self.array_file, self._device, self._reopened = chosen.array_file, chosen.device, False
         super().__init__(chosen.device.name, chosen.channels, _supported_rate_hz(chosen))
         self._watch = LossWatch(self.rate_hz)
         self._stream: Any = None

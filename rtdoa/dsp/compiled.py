@@ -20,7 +20,9 @@ class _Notice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("rtdoa."):
             self.told = True
-            logging.getLogger("rtdoa").warning("Compiling for this machine. It takes some seconds, and happens once.")
+            logging.getLogger("rtdoa").warning(
+                "Compiling for this machine. It can take half a minute, and happens once."
+            )
 
     def on_end(self, _ended: event.Event) -> None:
         pass

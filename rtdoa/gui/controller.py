@@ -72,7 +72,7 @@ class EngineController(QObject):
         self._open = engine
         self._show(engine, scene, "")
         if self.live:
-            self.launcher.remember_heading(self.live)
+            self.launcher.adopt(self.live)
         if self.live and not engine.setup.ignore and (ignore := self.launcher.ignored(engine.name, engine.setup.array)):
             self.configure(ignore=ignore)
         self.jobs.run(self.launcher.list_inputs, lambda _: self.changed.emit())

@@ -31,8 +31,11 @@ class EngineLauncher:
         with suppress(RtdoaError):
             self.inputs = list(dict.fromkeys(device.name for device in devices.list_devices()))
 
-    def remember_heading(self, engine: LiveEngine) -> None:
+    def adopt(self, engine: LiveEngine) -> None:
+        """Remembers what the command line gave it."""
         self._headings[product_name(engine.name)] = engine.heading
+        if isinstance(engine.feed, Capture):
+            self.array_file = engine.feed.array_file
 
     def remember_mounting(self, device: str, array: MicArray) -> None:
         self.preferences.mountings[_mounting_key(device, array)] = array.pose
@@ -81,12 +84,8 @@ class EngineLauncher:
     def save(self, array: MicArray, device: str | None) -> Path:
         """As one of the user's, with what the device's array file says beyond the array itself."""
         if device and self.array_file:
-            described = self.array_file
-        elif device and (own := own_for(device)):  # the command line has opened it
-            described = describe_array(own)
-        else:
-            return save_own(array, device, Hardware())
-        return save_own(array, device, described.device, described.filters_for(array))
+            return save_own(array, device, self.array_file.device, self.array_file.filters_for(array))
+        return save_own(array, device, Hardware())
 
     def demo(self, array: MicArray | str | None) -> tuple[LiveEngine, DemoScene]:
         scene = DemoScene(load_array(array) if isinstance(array, str) else array or ARRAY)

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QLineEdit
 
 from rtdoa import LiveHeading, Setup, load_array
 from rtdoa.arrays.calibration import active_calibration
-from rtdoa.arrays.catalogue import save_own
+from rtdoa.arrays.catalogue import describe_array, save_own
 from rtdoa.arrays.files import Hardware, write_array_file
 from rtdoa.arrays.geometry import Pose
 from rtdoa.arrays.spatial_filters import SpatialFilter
@@ -22,6 +22,7 @@ from rtdoa.audio.devices import choose_input
 from rtdoa.audio.feed import demo_feed
 from rtdoa.calibrate import orient_guide
 from rtdoa.calibrate.signal import cycle
+from rtdoa.cli.options import Choices
 from rtdoa.engine.live import LiveEngine
 from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.wizard import RESULT, Wizard
@@ -286,9 +287,16 @@ def test_a_heading_stays_with_its_input_when_that_is_opened_anew(card, window, u
         assert controller.live.history.stored[-1].heading == heading_deg
 
 
-def test_editing_an_array_keeps_its_spatial_filters(card, window, until):
-    save_own(replace(USB, name="Mine"), soundcard.NAME, Hardware(), [SpatialFilter((0, 1, 0), (30, 45))])
-    window.controller.open_any()
+@pytest.mark.parametrize("by_command", [False, True])
+def test_editing_an_array_keeps_its_spatial_filters(card, window, until, by_command):
+    filters = [SpatialFilter((0, 1, 0), (30, 45))]
+    path = save_own(replace(USB, name="Mine"), None if by_command else soundcard.NAME, Hardware(), filters)
+    if by_command:
+        chosen = choose_input(soundcard.NAME, describe_array(str(path)), 6, None)
+        (engine := LiveEngine(Capture(chosen), Choices().setup(chosen.array_file, None)).watched()).start()
+        window.controller.adopt(engine, None)
+    else:
+        window.controller.open_any()
     until(lambda: window.controller.live)
     ignored = window.controller.live.setup.ignore
     window.edit.trigger()

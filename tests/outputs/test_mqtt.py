@@ -51,13 +51,16 @@ def test_it_waits_for_the_broker_reconnects_and_keeps_a_name_to_one_level(tmp_pa
             assert got["home/hall/name/Zoë_A"] == got["home/hall/source/3"]
 
 
-def test_a_refusal_is_told(tmp_path):
+def test_a_refusal_is_told_and_its_cure_works(tmp_path, monkeypatch):
     told = []
-    with broker(tmp_path, port := free_port(), anonymous=False):
-        publisher = MqttPublisher(Broker.parse(str(port)), "rtdoa", told.append)
-        wait_until(lambda: told)
-        publisher.close()
-    assert "RTDOA_MQTT_USER" in told[0]
+    with broker(tmp_path, port := free_port(), login=("ann", "a secret")):
+        with closing(MqttPublisher(Broker.parse(str(port)), "rtdoa", told.append)):
+            wait_until(lambda: told)
+        assert "RTDOA_MQTT_USER" in told[0]
+        monkeypatch.setenv("RTDOA_MQTT_USER", "ann")
+        monkeypatch.setenv("RTDOA_MQTT_PASSWORD", "a secret")
+        with closing(MqttPublisher(Broker.parse(str(port)), "rtdoa", told.append)) as publisher:
+            wait_until(lambda: publisher.connected)
 
 
 def test_a_broker_that_stops_reading_takes_no_memory():
