@@ -33,14 +33,13 @@ Heading = Callable[[float], float]  # from a time in the stream to the array's t
 class Localizer:
     """However the audio is cut into blocks, the reports are the same, to rounding."""
 
-    setup: Setup
     health: Health  # what the checks have found so far
     _tracker: Tracker
     _unseen: np.ndarray  # by the monitor
     _pending: np.ndarray  # (microphones, samples) that do not yet fill a step
 
     def __init__(self, setup: Setup, rate_hz: int, position: int = 0, heading: Heading | None = None) -> None:
-        self.heading = heading
+        self.setup, self.heading = setup, heading
         self.rate_hz = int(rate_hz)
         self.position = position  # the index of the next sample to come
         self.origin_s: float | None = None  # the wall-clock time of sample 0, if the audio is live
@@ -111,7 +110,10 @@ class Localizer:
 
     def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
-        self._estimator, self._coverage = _estimator(setup, grid, self.rate_hz), grid.coverage
+        self._estimator, self._coverage = (
+            _estimator(setup, grid, self.rate_hz, lambda: self.setup.threshold),
+            grid.coverage,
+        )
         silence = np.zeros((len(grid.array), self._estimator.step), np.float32)
         self._estimator.push(mute_unusable(silence, grid.array, self._estimator.step, 0, self.rate_hz))  # loads kernels
         self._estimator.restart()
@@ -186,11 +188,11 @@ def _doubted(source: Source) -> Source:
     return msgspec.structs.replace(source, confidence=round(DOUBTFUL_CONFIDENCE * source.confidence, 2))
 
 
-def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int) -> Estimator:
+def _estimator(setup: Setup, grid: DirectionGrid, rate_hz: int, threshold: Callable[[], float]) -> Estimator:
     match setup.mode:
         case "multi":
             model = Path(setup.model) if setup.model else None
-            return Dozing(MultiEstimator(grid, rate_hz, setup.band_hz, model), rate_hz)
+            return Dozing(MultiEstimator(grid, rate_hz, setup.band_hz, model), rate_hz, threshold)
         case "tone":
             return ToneEstimator(grid, rate_hz, setup.band_hz, _tone_model(setup, grid.array))
         case "srp":

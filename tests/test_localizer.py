@@ -50,6 +50,17 @@ def test_any_chunking_gives_the_same_reports(mode, cuts):
     assert_same(chunked, locate(heard(mode), RATE_HZ, RING, mode=mode))
 
 
+def test_chunking_changes_nothing_where_a_frame_is_longer_than_a_step():
+    wide = MicArray.from_positions([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    audio, localizer = (
+        scene(wide, Emitter(sound("speech", 2), 70, distance_m=9), room=None),
+        Localizer(Setup(wide), RATE_HZ),
+    )
+    chunked = [report for block in np.array_split(audio, 97) for report in localizer.process(block)]
+    assert_same(chunked, locate(audio, RATE_HZ, wide))
+    assert share_right(between(chunked, 1), [70]) > 0.9
+
+
 @every_mode
 @settings(max_examples=3)
 @given(order=st.permutations(range(6)))

@@ -42,7 +42,8 @@ class Stft:
         """Whole steps of audio to (microphones, frames, bins), whose squares sum to the mean square."""
         kept, first = self.length - self._hop, self._history is None
         if self._history is None:  # the stream's mirror image, as silence before it would make an onset
-            self._history = np.pad(audio, [(0, 0), (kept, 0)], "reflect")[:, :kept].astype(np.float32, "C")
+            step = audio[:, : FRAMES_PER_STEP * self._hop]  # however many came at once
+            self._history = np.pad(step, [(0, 0), (kept, 0)], "reflect")[:, :kept].astype(np.float32, "C")
         frames = _windowed(self._history, np.ascontiguousarray(audio, np.float32), self._window, self._hop)
         spectra = np.fft.rfft(frames, norm="forward")
         if first:  # in a mirror, every delay is reversed

@@ -1,5 +1,6 @@
 """Saves an estimator's work in a calm room: it hears only a few steps, until any band rises out of its usual range."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from rtdoa.estimators.base import Estimator
 from rtdoa.features.bands import HIGHEST_HZ, LOWEST_HZ
 from rtdoa.report import Estimate
 
-HEARD_VOICE, HEARD_SOUND = 0.1, 0.25  # confidences that end the calm. By default, no fainter peak is ever reported
+HEARD_VOICE, HEARD_SOUND = 0.2, 0.5  # shares of the threshold that end the calm. The tracker reports no fainter peak
 CALM_STEPS, WOKEN_STEPS = 40, 5  # until it dozes: after anything was heard, and after a band last rose
 LOOK_EVERY = 16  # steps, for a sound that creeps in
 SURPRISING = 10.0  # steady noise gives 1.5; one band at 4 deviations, or all of them at 1, give this
@@ -28,7 +29,8 @@ class Dozing:
 
     _last: Estimate
 
-    def __init__(self, estimator: Skipping, rate_hz: int) -> None:
+    def __init__(self, estimator: Skipping, rate_hz: int, threshold: Callable[[], float]) -> None:
+        self._threshold = threshold  # the user may change it at any time
         self.step, self._estimator, self._filters = estimator.step, estimator, _band_passes(rate_hz)
         self._moments, self._calm_steps = np.zeros((2, BANDS)), 0
 
@@ -52,7 +54,7 @@ class Dozing:
         estimates = self._estimator.push(audio)
         self._last = estimates[-1]
         for index, estimate in enumerate(estimates):
-            if _holds_anything(estimate):
+            if self._holds_anything(estimate):
                 self._calm_steps = 0
             else:
                 self._learn(audio[:, index * self.step : (index + 1) * self.step])
@@ -64,7 +66,7 @@ class Dozing:
             self._estimator.skip(audio)
             return self._last
         self._last = self._estimator.push(audio)[0]
-        if _holds_anything(self._last):
+        if self._holds_anything(self._last):
             self._calm_steps = 0
         return self._last
 
@@ -74,12 +76,12 @@ class Dozing:
         if _surprise(np.ascontiguousarray(audio), self._filters, self._moments, weight) > SURPRISING:
             self._calm_steps = min(self._calm_steps, CALM_STEPS - WOKEN_STEPS)
 
-
-def _holds_anything(estimate: Estimate) -> bool:
-    return any(
-        found.audible or found.confidence > (HEARD_VOICE if (found.speech or 0) > 0.5 else HEARD_SOUND)
-        for found in estimate.detections
-    )
+    def _holds_anything(self, estimate: Estimate) -> bool:
+        threshold = self._threshold()
+        return any(
+            found.audible or found.confidence > threshold * (HEARD_VOICE if (found.speech or 0) > 0.5 else HEARD_SOUND)
+            for found in estimate.detections
+        )
 
 
 def _band_passes(rate_hz: int) -> np.ndarray:

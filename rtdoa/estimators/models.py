@@ -4,11 +4,11 @@ import json
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
 from rtdoa.errors import RtdoaError
+from rtdoa.estimators.peaks import CONFIDENCE_TERMS
 from rtdoa.network.live import SIZES, Weights
 
 FORMAT_VERSIONS = {"live": 3, "narrowband": 1}  # a change to a network's input or its layers needs a new one
@@ -38,17 +38,21 @@ def read_stamp(path: Path, kind: str, text: str | bytes) -> dict[str, Any]:
     return facts
 
 
-def open_live(path: Path) -> tuple[Weights, dict[str, Any]]:
+def open_live(path: Path) -> tuple[Weights, np.ndarray]:
+    """Its weights, and the terms of its confidence."""
     check_present(path)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             facts = read_stamp(path, "live", stored["stamp"].item())
             weights = Weights(*(np.ascontiguousarray(stored[name], np.float32) for name in Weights._fields))
-    except BadZipFile, KeyError, ValueError:
+            terms = np.array([*facts["weights"], facts["bias"]], float).reshape(CONFIDENCE_TERMS)
+    except RtdoaError:
+        raise
+    except Exception:  # a damaged archive's errors share no narrower base
         raise _unfit(path, "live") from None
     if any(getattr(weights, name).shape != (inputs + 1, outputs) for name, (inputs, outputs) in SIZES.items()):
         raise _unfit(path, "live")  # a kernel checks no index
-    return weights, facts
+    return weights, terms
 
 
 def _unfit(path: Path, kind: str) -> RtdoaError:

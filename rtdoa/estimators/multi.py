@@ -19,8 +19,7 @@ from rtdoa.report import Detection, Estimate
 class MultiEstimator:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band, model: Path | None = None) -> None:
         self.step, self._grid = step_samples(rate_hz), grid
-        self._weights, facts = open_live(model or shipped("live.npz"))
-        self._terms = np.array([*facts["weights"], facts["bias"]])
+        self._weights, self._terms = open_live(model or shipped("live.npz"))
         self._extractor = Extractor(grid, rate_hz, band_hz)
         self._acquaintance = live.acquaint(self._weights, self._extractor.setting)
         self._tones = SteadyTones(grid, self._extractor.bands, rate_hz)

@@ -9,6 +9,7 @@ from rtdoa.dsp.compiled import kernel, subroutine
 f4 = np.float32
 PROBABILITY, OUTWARDS, SPEECH, SHARE = range(4)  # the network's outputs. All but the second are logits
 STRETCH = 0.1  # of a point, for each unit outwards: echoes from above and below draw a line's or a plane's inwards
+CONFIDENCE_TERMS = 4  # a weight for each kind of evidence, and a bias
 LEAST_PEAK, MOST_CONFIDENCE = 0.015, 0.99
 # A peak tops the cells within the first distance, and gathers those within the second. Two within the third are one
 # source, if together they hold no more than one does.

@@ -23,7 +23,8 @@ class Mailbox:
             while len(self._reports) > self._most:
                 oldest, heir = self._reports.popleft(), self._reports[0]
                 self._reports[0] = replace(heir, gap=round(oldest.gap + max(0, heir.time - oldest.time), 6))
-        self._bell.ring()
+        if self._reports:  # each ring begins the wait anew
+            self._bell.ring()
 
     def take(self, wait_s: float | None = None) -> list[Report]:
         """All that it holds. Nothing means that the wait is over, or that it is closed."""

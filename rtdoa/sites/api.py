@@ -50,7 +50,7 @@ def listen_site(
     return LiveSite(_site(site), settings, str(mqtt) if mqtt else None, duration_s=duration_s).run(_LOG.warning)
 
 
-def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) -> Survey:
+def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) -> "Survey":  # noqa: UP037 - for inspect
     """What `rtdoa survey` finds. `distance_m` is between the first two arrays."""
     return surveyed(_site(draft, placed=False), _paths(recordings), distance_m, _LOG.warning)
 

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from rtdoa import Localizer, Setup, locate
 from rtdoa.estimators import dozing
 from rtdoa.network import live
+from rtdoa.report import Detection, Estimate
 from rtdoa.simulate.scene import Emitter
 from tests.helpers import RATE_HZ, USB, between, scene, share_right, sound
 
@@ -51,3 +54,20 @@ def test_dozing_does_not_depend_on_how_the_audio_is_cut():
     )
     cuts = np.sort(np.random.default_rng(0).integers(len(audio), size=150))
     assert [r for block in np.split(audio, cuts) for r in localizer.process(block)] == locate(audio, RATE_HZ, USB)
+
+
+def test_at_a_high_sensitivity_a_fainter_peak_keeps_it_awake():
+    def steps_heard(threshold):
+        heard = []
+        estimate = Estimate(np.zeros(72), [Detection((1.0, 0.0, 0.0), 0.08, -60.0, 0.0)])
+
+        def push(audio):
+            heard.extend(steps := [estimate] * (audio.shape[1] // 768))
+            return steps
+
+        faint = SimpleNamespace(step=768, push=push, skip=lambda _: None)
+        dozing.Dozing(faint, RATE_HZ, lambda: threshold).push(np.zeros((4, 200 * 768), np.float32))
+        return len(heard)
+
+    assert steps_heard(0.5) < 60
+    assert steps_heard(0.05) == 200

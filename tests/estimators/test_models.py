@@ -10,6 +10,8 @@ from rtdoa.estimators.models import open_live, shipped
     [
         ({"memory_1": np.zeros((98, 100))}, "is no live network"),
         ({"head": np.array([print], object)}, "is no live network"),
+        ({"stamp": np.bytes_("[]")}, "is no live network"),
+        ({"stamp": np.bytes_('{"kind": "live", "version": 3, "weights": [], "bias": 0}')}, "is no live network"),
         ({"stamp": np.bytes_('{"kind": "live", "version": 2}')}, "rtdoa train live"),
         ({"stamp": np.bytes_('{"kind": "live", "version": 99}')}, "newer rtdoa"),
     ],
