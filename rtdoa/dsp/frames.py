@@ -24,6 +24,7 @@ class Stft:
     def __init__(self, rate_hz: int, hops: int = 2) -> None:
         self._hop = step_samples(rate_hz) // FRAMES_PER_STEP
         self.length = fft.fast_length_to(hops * self._hop)
+        self.padded_steps = (self.length - self._hop) // step_samples(rate_hz)  # the first, whose frames all reach back
         self.bin_hz = rate_hz / self.length
         # A periodic Hann window leaks nothing from a DC offset past the first bin.
         self._window = np.hanning(self.length + 1)[:-1].astype(np.float32)

@@ -12,6 +12,7 @@ from rtdoa.features.bands import Bands
 f4 = np.float32
 DYNAMIC_RANGE = f4(1e-7)  # bins further below the frame's strongest hold only the window's leakage
 FLOOR_RISE, DEEPEST_FLOOR = f4(1.05), f4(1e-4)  # a step; and against the power, so that digital silence is forgotten
+NO_FLOOR = f4(1e30)
 NOISE_OVER_FLOOR = f4(3.0)  # the floor follows the least of a fluctuating power
 ECHO_KEPT = f4(0.7)  # a frame, which is the decay of a room with an RT60 of 0.6 s
 STEADY_WEIGHT, NOISE_WEIGHT = f4(0.15), f4(0.02)  # of a bin, against up to 4 for an onset
@@ -39,14 +40,17 @@ class CovarianceFramer:
 
     def restart(self) -> None:
         self._bands.stft.restart()
-        self._floor = np.full(len(self._bands), 1e30, f4)  # nothing before the start is an onset
+        self._floor = np.full(len(self._bands), NO_FLOOR, f4)  # nothing before the start is an onset
+        self._padded_steps = self._bands.stft.padded_steps
         self._recent = np.zeros(2, f4)
         self._echo = np.full(self._bands.edges[-1] - self._bands.edges[0], -1, f4)
 
     def push(self, audio: np.ndarray) -> CovarianceFrames:
         """`audio` is whole steps, (M, samples)."""
         spectra = self._bands.stft.push(audio).view(f4)
-        frames = _frames(spectra, self._bands.edges, self._reference, self._level_cues, self._floor, self._echo)
+        states = self._floor, self._echo, self._padded_steps
+        frames = _frames(spectra, self._bands.edges, self._reference, self._level_cues, *states)
+        self._padded_steps = max(self._padded_steps - len(frames[0]), 0)
         _give_say(frames[1], self._below_treble, self._recent)
         return CovarianceFrames(*frames)
 
@@ -73,7 +77,13 @@ def _give_say(measures: np.ndarray, below_treble: np.ndarray, recent: np.ndarray
 
 @kernel
 def _frames(
-    spectra: np.ndarray, edges: np.ndarray, reference: int, level_cues: np.float32, floor: np.ndarray, echo: np.ndarray
+    spectra: np.ndarray,
+    edges: np.ndarray,
+    reference: int,
+    level_cues: np.float32,
+    floor: np.ndarray,
+    echo: np.ndarray,
+    padded_steps: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count, steps, bins = len(spectra), spectra.shape[1] // FRAMES_PER_STEP, len(echo)
     waves, measures = np.empty((steps, 2, count, len(floor)), f4), np.zeros((steps, 10, len(floor)), f4)
@@ -84,6 +94,8 @@ def _frames(
         for frame in range(FRAMES_PER_STEP):
             leakage[frame] = _take(spectra, FRAMES_PER_STEP * step + frame, edges[0], snapshots[frame], power[frame])
         _weigh(power, leakage, own_edges, floor, echo, weights, measures[step], bin_power[step])
+        if step < padded_steps:  # padding that repeats has nulls, which would hold the floor down for seconds
+            floor[:] = NO_FLOOR
         _principal_waves(snapshots, power, weights, own_edges, reference, waves[step], measures[step, COHERENCE])
         _flatten_levels(waves[step], level_cues, measures[step, EVENNESS])
     return waves, measures, bin_power
