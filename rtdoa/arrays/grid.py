@@ -30,8 +30,8 @@ class DirectionGrid:
         self.spacing = float(max(SPACING_SHARES[kind] * plane_spacing / fineness, FINEST[kind]))
         self.points = self.coverage.lattice(self.spacing, 1 + PAST_RIM * self.spacing).astype(np.float32)
         self._angles_deg = np.array(angles_deg(self.coverage.directions(self.points) @ array.rotation.T))
-        self._vectors = (self.coverage.directions if array.body else self.coverage.wave_vectors)(self.points)
-        self._turned_vectors = self._vectors
+        self._vectors_of = self.coverage.directions if array.body else self.coverage.wave_vectors
+        self._vectors, self._turn = self._vectors_of(self.points), np.eye(3)
         self._faced = np.abs(wrap_deg(self.coverage.fold_deg(SPECTRUM_AZIMUTHS_DEG) - SPECTRUM_AZIMUTHS_DEG)) < 1e-3
 
     def __len__(self) -> int:
@@ -49,12 +49,18 @@ class DirectionGrid:
     def turn(self, heading_deg: float) -> None:
         """The array has turned by this much, and the cells stay where they are in the room. See `Coverage.is_round`."""
         rotation = self.array.rotation
-        self._turned_vectors = self._vectors @ rotation.T @ rotation_about_z(heading_deg) @ rotation
+        self._turn = rotation.T @ rotation_about_z(heading_deg) @ rotation
 
-    def steering(self, frequencies_hz: np.ndarray) -> np.ndarray:
-        """(frequencies, cells, microphones), of unit length, with only as much of the levels as tells direction."""
-        response = self.array.response
-        waves = response(frequencies_hz, self._turned_vectors)
+    def steering(self, frequencies_hz: np.ndarray, towards_neighbours: float = 0.0) -> np.ndarray:
+        """(frequencies, cells, microphones), of unit length, with only as much of the levels as tells direction.
+
+        With a share of the way `towards_neighbours`, each cell has a row for each of its neighbours.
+        """
+        response, vectors = self.array.response, self._vectors
+        if towards_neighbours:
+            ways = self.points[self.neighbours] - self.points[:, None]
+            vectors = self._vectors_of((self.points[:, None] + towards_neighbours * ways).reshape(-1, 3))
+        waves = response(frequencies_hz, vectors @ self._turn)
         levels = np.abs(waves)
         scales = 1 / ((1 - response.level_cues) * levels + response.level_cues * _rms(levels) + 1e-9)
         waves *= scales / (_rms(levels * scales) * len(self.array) ** 0.5 + 1e-9)

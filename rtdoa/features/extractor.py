@@ -29,7 +29,7 @@ class Extractor:
     def __init__(self, grid: DirectionGrid, rate_hz: int, band_hz: Band = None, slots: int | None = None) -> None:
         self.bands = bands = Bands(grid.array, rate_hz, band_hz)
         self._framer = CovarianceFramer(grid.array, bands)
-        self.voter, self._microphones = Voter(grid, bands.centres_hz, slots), len(grid.array)
+        self.voter, self._microphones = Voter(grid, bands, slots), len(grid.array)
         widths = np.diff(bands.edges)
         self._scales = np.array([widths / bands.gains, bands.loudness, self.voter.contrast], f4)
         octaves = np.log2(bands.centres_hz / 1500)

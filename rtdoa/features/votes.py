@@ -9,13 +9,14 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.compiled import kernel, subroutine
+from rtdoa.features.bands import Bands
 from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, SAY, CovarianceFrames, f4
+from rtdoa.features.matching import SteeringTable, TrebleSearch, match
 
 SLOT_CHANNELS = 11
 TALLIES_KEPT = (f4(0.6), f4(0.94), f4(0.94))  # a step: of recent onsets, of older ones, and of steady sound
 TALLY_SHARES = (f4(0.35), f4(1.0), f4(0.6))  # their say in which cells get a slot
 HELD_BONUS, NEIGHBOUR_SHARE = f4(1.4), f4(0.45)
-LANES = 16  # the bands are padded to whole vector registers
 PEAK, AMBIGUITY = range(2)  # the rows of `Votes.fits`
 
 
@@ -28,56 +29,45 @@ class Votes(NamedTuple):
 
 
 class Voter:
-    def __init__(self, grid: DirectionGrid, frequencies_hz: np.ndarray, slots: int | None = None) -> None:
+    def __init__(self, grid: DirectionGrid, bands: Bands, slots: int | None = None) -> None:
         # More slots find fainter sources, and more microphones can afford them.
         self.slots = min(slots or 32 + 4 * min(len(grid.array), 10), len(grid))
-        self._grid, self._frequencies_hz, count = grid, frequencies_hz, len(frequencies_hz)
-        self._table = np.zeros((len(grid), 2, len(grid.array), -(-count // LANES) * LANES), np.int16)
-        self._scales = np.zeros((len(grid), self._table.shape[-1]), f4)
+        self._grid, self._frequencies_hz = grid, bands.centres_hz
+        self._treble = TrebleSearch(grid, bands.centres_hz[bands.first_treble :])
         steering = self.steer()
         sample = np.arange(0, len(grid), 1 + len(grid) // 256)
         some, beside = steering[:, sample], steering[:, grid.neighbours[sample, 0]]
         # How far the match falls: on average over all cells, and from one cell to the next.
         self.contrast = 1.01 - np.square(np.abs(some.mT @ some.conj() / len(sample))).sum(axis=(1, 2))
         self.coarseness = np.maximum(1 - np.square(np.abs(np.sum(some * beside.conj(), axis=2))).mean(axis=1), 1e-6)
-        self._falls = np.zeros(self._table.shape[-1], f4)
-        self._falls[:count] = 0.625 / (self.contrast + 0.01 + 1.5 * self.coarseness)
-        self._neighbours, self._points = grid.neighbours, grid.points
+        self._falls = np.zeros(self._table.scales.shape[1], f4)
+        self._falls[: len(bands)] = 0.625 / (self.contrast + 0.01 + 1.5 * self.coarseness)
+        self._of_grid = grid.neighbours, grid.points, grid.spacing
         self.restart()
 
     def steer(self) -> np.ndarray:
-        """Reads the grid's steering vectors, (F, G, M), as they are now.
-
-        Fetching them from memory is most of a vote's cost, so they are kept in 16 bits, with a scale each.
-        """
+        """Reads the grid's steering vectors, (F, G, M), as they are now."""
         steering = self._grid.steering(self._frequencies_hz)
-        for part, values in enumerate((steering.real, steering.imag)):
-            self._table[:, part, :, : len(steering)] = np.rint(32767 * values).transpose(1, 2, 0)
-        self._scales[:] = 1 / (np.einsum("gpmf,gpmf->gf", self._table, self._table, dtype=float) + 1)
+        self._table = SteeringTable.of(steering)
+        self._treble.steer()
         return steering
 
     def restart(self) -> None:
-        self._tallies = np.zeros((len(TALLIES_KEPT), len(self._table)), f4)
+        self._tallies = np.zeros((len(TALLIES_KEPT), len(self._grid)), f4)
         self._held = np.full(self.slots, -1, np.int32)
 
     def push(self, frames: CovarianceFrames) -> Votes:
-        tables = (
-            self._table,
-            self._scales,
-            self._falls,
-            self.contrast,
-            self._neighbours,
-            self._points,
-            self._grid.spacing,
-        )
-        return Votes(*_votes(frames.waves, frames.measures, *tables, self._tallies, self._held))
+        heard = frames.waves, frames.measures, self._treble.matches(frames)
+        tables = *self._table, self._falls, self.contrast, *self._of_grid
+        return Votes(*_votes(*heard, *tables, self._tallies, self._held))
 
 
 @kernel
 def _votes(
     waves: np.ndarray,
     measures: np.ndarray,
-    table: np.ndarray,
+    treble: np.ndarray,
+    vectors: np.ndarray,
     scales: np.ndarray,
     falls: np.ndarray,
     contrast: np.ndarray,
@@ -91,12 +81,13 @@ def _votes(
     cells, closeness = np.empty((steps, len(held)), np.int32), np.empty((steps, len(held), bands), f4)
     slots, fits = np.empty((steps, len(held), SLOT_CHANNELS), f4), np.empty((steps, 2, bands), f4)
     places = np.empty((steps, len(held), 3), f4)
-    wave, dense = np.zeros((2, table.shape[2], len(falls)), f4), np.empty((len(table), len(falls)), f4)
+    dense = np.empty(scales.shape, f4)
     for step in range(steps):
-        for m in range(wave.shape[1]):
-            for f in range(bands):
-                wave[0, m, f], wave[1, m, f] = waves[step, 0, m, f], waves[step, 1, m, f]
-        peak, ambiguity = _closeness(wave, table, scales, falls, dense)
+        match(waves[step], np.int64(0), vectors, scales, dense)  # a literal 0 would compile it a second time
+        for g in range(len(dense) if len(treble) else 0):
+            for f in range(1, treble.shape[2] + 1):
+                dense[g, bands - f] = max(dense[g, bands - f], treble[step, g, -f])
+        peak, ambiguity = _closeness(falls, dense)
         _tally(dense, peak, ambiguity, contrast, measures[step], tallies)
         _fill_slots(tallies, neighbours, held, slots[step, :, 0])
         _describe_slots(tallies, neighbours, points, held, slots[step])
@@ -112,25 +103,14 @@ def _votes(
 
 
 @subroutine
-def _closeness(
-    wave: np.ndarray, table: np.ndarray, scales: np.ndarray, falls: np.ndarray, dense: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Fills (G, F) with c = max(0, 1 - fall (peak - |a^H v|^2))^4. Gives the peak, and the sum of the votes, c^4."""
+def _closeness(falls: np.ndarray, dense: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Turns matches (G, F) into c = max(0, 1 - fall (peak - match))^4. Gives the peak, and the votes' sum, of c^4."""
     bands = len(falls)
-    real, imaginary = np.empty(bands, f4), np.empty(bands, f4)
     peak, ambiguity = np.zeros(bands, f4), np.zeros(bands, f4)
-    for g in range(len(table)):
+    for g in range(len(dense)):
         for f in range(bands):
-            real[f] = table[g, 0, 0, f] * wave[0, 0, f] + table[g, 1, 0, f] * wave[1, 0, f]
-            imaginary[f] = table[g, 0, 0, f] * wave[1, 0, f] - table[g, 1, 0, f] * wave[0, 0, f]
-        for m in range(1, wave.shape[1]):
-            for f in range(bands):
-                real[f] += table[g, 0, m, f] * wave[0, m, f] + table[g, 1, m, f] * wave[1, m, f]
-                imaginary[f] += table[g, 0, m, f] * wave[1, m, f] - table[g, 1, m, f] * wave[0, m, f]
-        for f in range(bands):
-            dense[g, f] = scales[g, f] * (real[f] ** 2 + imaginary[f] ** 2)
             peak[f] = max(peak[f], dense[g, f])
-    for g in range(len(table)):
+    for g in range(len(dense)):
         for f in range(bands):
             squared = max(f4(1) - falls[f] * (peak[f] - dense[g, f]), f4(0.05)) ** 2  # not 0: denormals are slow
             dense[g, f] = squared * squared

@@ -7,7 +7,7 @@ import pytest
 
 from rtdoa import MicArray, RtdoaError, load_array, locate
 from rtdoa.arrays import layouts
-from rtdoa.dsp.angles import unit_vectors
+from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.lattices import even_sphere
 from rtdoa.simulate.room import Outdoors, Room
 from rtdoa.simulate.scene import Emitter, staged
@@ -114,3 +114,16 @@ def test_one_signal_from_two_loudspeakers_is_not_a_source_between_them():
 def test_a_new_talker_shows_within_200_ms():
     audio = scene(USB, Emitter(sound("speech", 3), 100), Emitter(np.pad(sound("speech", 1, seed=2), (32_000, 0)), 250))
     assert min(r.time for r in locate(audio, RATE_HZ, USB) for s in r.sources if abs(s.azimuth - 250) < 10) < 2.2
+
+
+def test_a_high_bird_between_the_cells_is_seldom_taken_for_a_false_lobe():
+    """Searching the cells' centres alone, half of these are lost, and 30 % of reports hold a ghost."""
+    time_s, shares, ghosts = np.arange(96_000) / 48_000, [], []
+    bird = np.sin(2 * np.pi * np.cumsum(13_200 + 3000 * (7 * time_s % 1)) / 48_000) * np.sin(7 * np.pi * time_s) ** 2
+    for azimuth_deg in range(0, 60, 5):
+        audio = scene(RING, Emitter(bird, azimuth_deg, 5), rate_hz=48_000, room=None, snr_db=10)
+        reports = between(locate(audio, 48_000, RING), 0.5)
+        shares.append(share_right(reports, [azimuth_deg]))
+        ghosts += [sum(abs(wrap_deg(s.azimuth - azimuth_deg)) > 10 for s in r.sources) for r in reports]
+    assert np.mean(shares) > 0.6
+    assert np.mean(ghosts) < 0.12

@@ -1,0 +1,89 @@
+"""How well each band's wave v matches a steering vector a: |a^H v|^2."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtdoa.arrays.grid import DirectionGrid
+from rtdoa.dsp.compiled import kernel, subroutine
+from rtdoa.features.covariance import SAY, CovarianceFrames, f4
+
+LANES = 16  # the bands are padded to whole vector registers
+TOWARDS_NEIGHBOUR = 0.25  # of the way. Further, and a peak grows too flat to be believed
+LEAST_SAY = 0.05
+MOST_VALUES = 10_000  # cells times microphones. A larger array's treble is too sharp to search at all
+
+
+class SteeringTable(NamedTuple):
+    """Fetching the vectors from memory is most of a match's cost, so they are kept in 16 bits, with a scale each."""
+
+    vectors: np.ndarray  # (G, 2, M, padded F): real and imaginary parts
+    scales: np.ndarray  # (G, padded F): 1 / their squared length
+
+    @classmethod
+    def of(cls, steering: np.ndarray) -> SteeringTable:
+        """From (F, G, M), of unit length."""
+        bands, cells, microphones = steering.shape
+        vectors = np.zeros((cells, 2, microphones, -(-bands // LANES) * LANES), np.int16)
+        for part, values in enumerate((steering.real, steering.imag)):
+            vectors[:, part, :, :bands] = np.rint(32767 * values).transpose(1, 2, 0)
+        return cls(vectors, (1 / (np.einsum("gpmf,gpmf->gf", vectors, vectors, dtype=float) + 1)).astype(f4))
+
+
+class TrebleSearch:
+    """In the treble a beam is narrower than a cell, so a false lobe on a cell would beat the true one between cells.
+
+    While the treble has a say, each cell is therefore also tried part of the way to each of its neighbours.
+    """
+
+    def __init__(self, grid: DirectionGrid, treble_hz: np.ndarray) -> None:
+        self._grid, self._treble_hz = grid, treble_hz
+        self._needed = len(treble_hz) > 0 and not grid.array.ambisonics and len(grid) * len(grid.array) <= MOST_VALUES
+        self._nothing = np.zeros((0, len(grid), len(treble_hz)), f4)
+        self.steer()
+
+    def steer(self) -> None:
+        self._table: SteeringTable | None = None  # made when it is wanted, which in most rooms is never
+
+    def matches(self, frames: CovarianceFrames) -> np.ndarray:
+        """(T, G, the last bands): each cell's best, and zero in a step where the treble has no say. Or no steps."""
+        if not (self._needed and frames.measures[:, SAY, -1].max() > LEAST_SAY):
+            return self._nothing
+        if self._table is None:
+            self._table = SteeringTable.of(self._grid.steering(self._treble_hz, TOWARDS_NEIGHBOUR))
+        best = np.zeros((len(frames.waves), *self._nothing.shape[1:]), f4)
+        _best_in_cells(frames.waves, frames.measures, *self._table, best)
+        return best
+
+
+@kernel
+def _best_in_cells(
+    waves: np.ndarray, measures: np.ndarray, vectors: np.ndarray, scales: np.ndarray, best: np.ndarray
+) -> None:
+    matches, tries = np.empty(scales.shape, f4), len(vectors) // best.shape[1]
+    for step in range(len(waves)):
+        if measures[step, SAY, -1] > LEAST_SAY:
+            match(waves[step], waves.shape[3] - best.shape[2], vectors, scales, matches)
+            for row in range(len(matches)):
+                for f in range(best.shape[2]):
+                    best[step, row // tries, f] = max(best[step, row // tries, f], matches[row, f])
+
+
+@subroutine
+def match(waves: np.ndarray, first: int, vectors: np.ndarray, scales: np.ndarray, matches: np.ndarray) -> None:
+    """Fills (G, padded F), from one step's waves, (2, M, ·), from the band `first` on."""
+    bands = scales.shape[1]
+    wave, real, imaginary = np.zeros((2, waves.shape[1], bands), f4), np.empty(bands, f4), np.empty(bands, f4)
+    for m in range(wave.shape[1]):
+        for f in range(waves.shape[2] - first):
+            wave[0, m, f], wave[1, m, f] = waves[0, m, first + f], waves[1, m, first + f]
+    for g in range(len(vectors)):
+        for f in range(bands):
+            real[f] = vectors[g, 0, 0, f] * wave[0, 0, f] + vectors[g, 1, 0, f] * wave[1, 0, f]
+            imaginary[f] = vectors[g, 0, 0, f] * wave[1, 0, f] - vectors[g, 1, 0, f] * wave[0, 0, f]
+        for m in range(1, wave.shape[1]):
+            for f in range(bands):
+                real[f] += vectors[g, 0, m, f] * wave[0, m, f] + vectors[g, 1, m, f] * wave[1, m, f]
+                imaginary[f] += vectors[g, 0, m, f] * wave[1, m, f] - vectors[g, 1, m, f] * wave[0, m, f]
+        for f in range(bands):
+            matches[g, f] = scales[g, f] * (real[f] ** 2 + imaginary[f] ** 2)
