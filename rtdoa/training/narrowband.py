@@ -14,6 +14,9 @@ LABEL_REACH_DEG, LABEL_TOP_DEG = 0.75, 0.45
 # Of a source's beam over the noise. Noise alone tops 4.2 in one case of a thousand, so to call a source present that
 # often falls short of that would teach false alarms.
 FAINTEST_SIGMAS = 6.5
+# Against a value that is too high near a source. A source whose chance is spread over three directions must still pass
+# the threshold, and a peak far from any is the worst error of all.
+MISS_WEIGHT, FAR_WEIGHT, FAR_DEG = 2.0, 16.0, 4.0
 
 
 class NarrowbandNetwork(nn.Module):
@@ -73,9 +76,13 @@ class NarrowbandTask:
         gaps_deg = np.abs(angles_deg[..., None] - GRID_DEG)
         bumps = np.clip((LABEL_REACH_DEG - gaps_deg) / (LABEL_REACH_DEG - LABEL_TOP_DEG), 0, 1)
         labels = (bumps * present[..., None]).max(axis=1).astype(np.float32)
+        far = ~((gaps_deg < FAR_DEG) & present[..., None]).any(axis=1)
+        weights = self._tensor(np.where(far, FAR_WEIGHT, 1).astype(np.float32))
         with torch.autocast("cpu", enabled=halves_fast(self.device)):
             logits = self.network(self._tensor(planes).contiguous(memory_format=torch.channels_last))
-        return nn.functional.binary_cross_entropy_with_logits(logits.float(), self._tensor(labels))
+        return nn.functional.binary_cross_entropy_with_logits(
+            logits.float(), self._tensor(labels), weights, pos_weight=torch.tensor(MISS_WEIGHT)
+        )
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
