@@ -10,7 +10,7 @@ from rtdoa.features.covariance import SAY, CovarianceFrames, f4
 
 LANES = 16  # the bands are padded to whole vector registers
 TOWARDS_NEIGHBOUR = 0.25  # of the way. Further, and a peak grows too flat to be believed
-LEAST_SAY = 0.05
+LEAST_SAY = 0.5  # below this the treble is mostly a room's own hiss
 MOST_VALUES = 10_000  # cells times microphones. A larger array's treble is too sharp to search at all
 
 
