@@ -1,6 +1,8 @@
 """The contract that every mode keeps."""
 
 import io
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -216,3 +218,19 @@ def test_a_still_talker_stays_put_while_the_array_turns(array, mode):
     reports = between(localizer.process(audio), 0.5)
     assert share_right(reports, [40]) > 0.95
     assert {source.id for report in reports for source in report.sources} == {1}
+
+
+def test_no_kernel_waits_to_be_compiled_or_loaded_until_a_sound_needs_it():
+    """In a process of its own, as other tests have loaded them all."""
+    script = """
+import numpy as np
+from numba.core import event
+from rtdoa import Localizer, Setup, load_array
+
+localizer, time_s = Localizer(Setup(load_array("uma-8")), 48_000), np.arange(5 * 48_000) / 48_000
+whistle = np.sin(2 * np.pi * 13_000 * time_s + np.arange(8)[:, None]).T * (time_s > 4)[:, None]
+with event.install_recorder("numba:compiler_lock") as recorder:
+    localizer.process(0.1 * whistle + np.random.default_rng(0).normal(0, 1e-3, whistle.shape))
+print(len(recorder.buffer))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "0\n"

@@ -11,7 +11,7 @@ from rtdoa.features.covariance import SAY, CovarianceFrames, f4
 LANES = 16  # the bands are padded to whole vector registers
 TOWARDS_NEIGHBOUR = 0.25  # of the way. Further, and a peak grows too flat to be believed
 LEAST_SAY = 0.5  # below this the treble is mostly a room's own hiss
-MOST_VALUES = 10_000  # cells times microphones. A larger array's treble is too sharp to search at all
+MOST_VALUES = 10_000  # cells times microphones. A larger array's table would take too much memory and time
 
 
 class SteeringTable(NamedTuple):
@@ -41,6 +41,10 @@ class TrebleSearch:
         self._needed = len(treble_hz) > 0 and not grid.array.ambisonics and len(grid) * len(grid.array) <= MOST_VALUES
         self._nothing = np.zeros((0, len(grid), len(treble_hz)), f4)
         self.steer()
+        if self._needed:  # compiled now, on no steps, as it would otherwise stall the stream at the first such sound
+            _best_in_cells(
+                np.zeros((0,) * 4, f4), self._nothing, np.zeros((0,) * 4, np.int16), np.zeros((0, 0), f4), self._nothing
+            )
 
     def steer(self) -> None:
         self._table: SteeringTable | None = None  # made when it is wanted, which in most rooms is never

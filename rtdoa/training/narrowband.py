@@ -14,8 +14,8 @@ LABEL_REACH_DEG, LABEL_TOP_DEG = 0.75, 0.45
 # Of a source's beam over the noise. Noise alone tops 4.2 in one case of a thousand, so to call a source present that
 # often falls short of that would teach false alarms.
 FAINTEST_SIGMAS = 6.5
-# Against a value that is too high near a source. A source whose chance is spread over three directions must still pass
-# the threshold, and a peak far from any is the worst error of all.
+# In the loss, where too high a value near a source counts 1. A miss counts more, so that a source whose chance is
+# spread over three directions still passes the threshold. A peak far from any source counts most.
 MISS_WEIGHT, FAR_WEIGHT, FAR_DEG = 2.0, 16.0, 4.0
 
 
