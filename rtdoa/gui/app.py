@@ -79,7 +79,8 @@ def show_site(given: LiveSite | Path) -> None:
     from rtdoa.gui.site_window import SiteWindow  # late, as one array has no use for it
 
     application = _application()
-    window = SiteWindow(given, THEMES.get(Preferences.load().theme, THEMES["dark"]))
+    preferences = Preferences.load()
+    window = SiteWindow(given, THEMES.get(preferences.theme, THEMES["dark"]), preferences)
     window.show()
     application.exec()
     if window.shown.failure:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -229,7 +228,7 @@ class EngineController(QObject):
         if (live := self.live) is None:
             return
         if on:
-            folder = Path(self.preferences.recordings) / datetime.now().strftime("%Y-%m-%d %H.%M.%S")
+            folder = self.preferences.new_session()
             self.jobs.run(lambda: live.record(folder), lambda _: self._recording(live, folder))
         else:
             self.jobs.run(live.stop_recording, self._recorded)

@@ -1,6 +1,7 @@
 """What the window remembers between runs."""
 
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -37,6 +38,9 @@ class Preferences(msgspec.Struct):
         with suppress(RtdoaError):
             return storage.load(_path(), cls, "preferences", FORMAT_VERSION)
         return cls()
+
+    def new_session(self) -> Path:
+        return Path(self.recordings) / datetime.now().strftime("%Y-%m-%d %H.%M.%S")
 
     def save(self) -> None:
         with suppress(OSError):

@@ -21,7 +21,7 @@ def open_site(parent: QWidget, controller: EngineController, theme: Theme, path:
 
     def show(given: LiveSite | Path) -> None:
         try:
-            window = SiteWindow(given, theme)
+            window = SiteWindow(given, theme, controller.preferences)
         except RtdoaError as error:
             controller.told.emit(str(error))
         else:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QCloseEvent, QColor
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QLabel, QMainWindow, QSlider, QToolButton, QVBoxLayout, QWidget
 
 from rtdoa.gui.floor_plan import FloorPlan
+from rtdoa.gui.preferences import Preferences
 from rtdoa.gui.status import Banner
 from rtdoa.gui.table import PlainTable
 from rtdoa.gui.theme import THEMES, Theme
@@ -34,11 +35,11 @@ ARRAYS = {
 
 
 class SiteWindow(QMainWindow):
-    def __init__(self, given: LiveSite | Path, theme: Theme) -> None:
+    def __init__(self, given: LiveSite | Path, theme: Theme, preferences: Preferences) -> None:
         """From what is to run, or from a site's session."""
         super().__init__()
         self.shown = ReplayedSite(given) if isinstance(given, Path) else WatchedSite(given)
-        self.theme, self._news = theme, ""
+        self.theme, self._preferences, self._news = theme, preferences, ""
         theme.apply()
         self.setWindowTitle(f"{given.name if isinstance(given, Path) else 'Site'} – rtdoa")
         self.plan, self.banner, self.time = FloorPlan(self.shown.site, theme), Banner(), QLabel()
@@ -53,7 +54,7 @@ class SiteWindow(QMainWindow):
 
     def draw(self) -> None:
         shown = self.shown
-        if isinstance(shown, WatchedSite) and shown.finished and shown.running.duration_s and not shown.failure:
+        if isinstance(shown, WatchedSite) and shown.finished and shown.wanted.duration_s and not shown.failure:
             self.close()
         if self.isMinimized():
             return
@@ -68,9 +69,12 @@ class SiteWindow(QMainWindow):
             self.play.setText("Pause" if shown.playing else "Play")
             self.time.setText(f"{clock(shown.now_s)} of {clock(shown.duration_s)}")
             self.slider.setValue(round(1000 * shown.now_s))
-        elif reports:
-            kind = "● recording" if shown.running.record else "simulated" if shown.running.scene else "live"
-            self.time.setText(f"{kind}  {clock(reports[-1].time)}")
+        else:
+            wanted, settled = shown.wanted, bool(reports) and shown.running is shown.wanted
+            self.record.setText("■ Stop" if wanted.record else "● Record")
+            self.record.setEnabled(settled and not wanted.duration_s)
+            kind = "● recording" if wanted.record else "simulated" if wanted.scene else "live"
+            self.time.setText(f"{kind}  {clock(reports[-1].time)}" if settled else "")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._timer.stop()
@@ -108,11 +112,15 @@ class SiteWindow(QMainWindow):
         add_action(menu, "Full screen", "F11", lambda: self.setWindowState(self.windowState() ^ full))
         add_action(menu, "Dismiss the notice", "Esc", lambda: self.banner.tell(""))
         add_action(menu, "Close", "Ctrl+Q", self.close)
+        foot.addWidget(button := QToolButton())
+        button.setMinimumWidth(72)
+        if isinstance(live := self.shown, WatchedSite):
+            self.record = add_action(menu, "● Record", "Ctrl+R", lambda: self._record_or_stop(live))
+            self.record.setEnabled(False)
+            button.setDefaultAction(self.record)
         if isinstance(replay := self.shown, ReplayedSite):
             self.play = add_action(menu, "Play", "Space", lambda: self._play_or_pause(replay))
-            foot.addWidget(button := QToolButton())
             button.setDefaultAction(self.play)
-            button.setMinimumWidth(72)
             self.slider.setSingleStep(1000)
             self.slider.setPageStep(5000)
             self.slider.setAccessibleName("Time")
@@ -121,7 +129,10 @@ class SiteWindow(QMainWindow):
                 lambda _: replay.seek(self.slider.sliderPosition() / 1000, playing=replay.playing)
             )
             foot.addWidget(self.slider, 1)
-        foot.addWidget(self.time)
+        foot.addWidget(self.time, 0 if isinstance(self.shown, ReplayedSite) else 1)
+
+    def _record_or_stop(self, live: WatchedSite) -> None:
+        live.record(None if live.wanted.record else self._preferences.new_session())
 
     def _play_or_pause(self, replay: ReplayedSite) -> None:
         replay.seek(replay.now_s * (replay.now_s < replay.duration_s), playing=not replay.playing)

@@ -4,10 +4,12 @@ import time
 from bisect import bisect_right
 from collections import deque
 from contextlib import closing
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
 from rtdoa.dsp.frames import STEP_S
+from rtdoa.errors import RtdoaError
 from rtdoa.sites.live import LiveSite
 from rtdoa.sites.local import PARTING_S
 from rtdoa.sites.report import SiteReport
@@ -18,8 +20,9 @@ TRAIL_S = 6.0
 
 
 class WatchedSite:
-    def __init__(self, running: LiveSite) -> None:
-        self.site, self.running, self.news = running.site, running, "Starting…"
+    def __init__(self, wanted: LiveSite) -> None:
+        self.site, self.wanted, self.news = wanted.site, wanted, "Starting…"
+        self.running: LiveSite | None = None  # what the newest report came from
         self.failure: str | None = None
         self._reports, self._closing = deque[SiteReport](maxlen=round(TRAIL_S / STEP_S)), False
         self._thread = watched_thread("site", self._run, lambda message: setattr(self, "failure", message))
@@ -32,16 +35,38 @@ class WatchedSite:
     def recent(self) -> list[SiteReport]:
         return [] if self.finished else list(self._reports)
 
+    def record(self, folder: Path | None) -> None:
+        """Each array records in its own process, from its start. So the site starts anew."""
+        self.wanted = replace(self.wanted, record=folder)
+
     def close(self) -> None:
         self._closing = True
         self._thread.join(PARTING_S)
 
     def _run(self) -> None:
-        with closing(self.running.run(lambda message: setattr(self, "news", message))) as reports:
+        outcome = ""
+        while not self._closing:
+            wanted = self.wanted
+            try:
+                self._follow(wanted, outcome)
+                outcome = f"Saved the session in {wanted.record}." if wanted.record else ""
+            except RtdoaError as error:
+                if self.running is None or self.running is wanted or not wanted.record:
+                    raise
+                outcome = str(error)  # a recording that cannot begin does not end the site
+                self.record(None)
+            if wanted is self.wanted:
+                return
+            self.news = "Starting…"
+            self._reports.clear()
+
+    def _follow(self, wanted: LiveSite, opening_news: str) -> None:
+        with closing(wanted.run(lambda message: setattr(self, "news", message))) as reports:
             for report in reports:
-                if self._closing:
+                if self._closing or wanted is not self.wanted:
                     return
-                self.news = self.news if self._reports else ""
+                if self.running is not wanted:
+                    self.running, self.news = wanted, opening_news
                 self._reports.append(report)
 
 

@@ -4,7 +4,8 @@ from PySide6.QtGui import QAction, QColor, QImage
 
 from rtdoa.gui.site_window import SiteWindow
 from rtdoa.outputs.colours import source_colour
-from rtdoa.sites.session import SiteSessionWriter
+from rtdoa.sites.playback import WatchedSite
+from rtdoa.sites.session import SiteSessionWriter, stored_reports, stored_site
 from rtdoa.sites.site import Site
 from tests.gui.test_window import drop
 from tests.sites.geometry import fused, site_of
@@ -23,6 +24,28 @@ def test_the_demo_of_a_site_opens_from_the_menu_and_places_its_talker(window, un
     shown = site_window.shown
     window.close()
     assert shown.finished and shown.failure is None
+
+
+def test_a_site_records_by_its_button_and_outlasts_a_folder_that_cannot_be_made(window, until, tmp_path, monkeypatch):
+    def press(wanted_next):
+        until(site_window.record.isEnabled, 60)
+        site_window.record.trigger()
+        until(wanted_next, 60)
+
+    told = []  # on a busy machine, "is late" may replace a notice before it is drawn
+    monkeypatch.setattr(WatchedSite, "news", property(lambda _: told[-1], lambda _, news: told.append(news)), False)
+    (tmp_path / "file").touch()
+    window.controller.preferences.recordings = str(tmp_path / "file")
+    next(action for action in window.findChildren(QAction) if action.text() == "Demo of a site").trigger()
+    until(lambda: window.findChild(SiteWindow))
+    site_window = window.findChild(SiteWindow)
+    press(lambda: "Cannot record" in str(told))
+    window.controller.preferences.recordings = str(tmp_path / "kept")
+    press(lambda: site_window.time.text() >= "● recording  0:01")
+    press(lambda: "Saved" in str(told))
+    (folder,) = (tmp_path / "kept").iterdir()
+    assert list(stored_reports(folder, stored_site(folder)))[-1].time >= 1
+    assert len(list(folder.glob("array-*/audio.wav"))) == 3 and not site_window.shown.finished
 
 
 def test_a_session_replays_over_its_own_copy_of_the_picture(window, until, qtbot, tmp_path):
