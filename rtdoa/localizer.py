@@ -1,5 +1,6 @@
 """Samples in, reports out. No thread and no clock: live use, files, replay and tests all run this one object."""
 
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -110,10 +111,9 @@ class Localizer:
 
     def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
-        self._estimator, self._coverage = (
-            _estimator(setup, grid, self.rate_hz, lambda: self.setup.threshold),
-            grid.coverage,
-        )
+        owner = weakref.proxy(self)  # in a cycle, its tables would outlive it until a full collection
+        self._estimator = _estimator(setup, grid, self.rate_hz, lambda: owner.setup.threshold)
+        self._coverage = grid.coverage
         silence = np.zeros((len(grid.array), self._estimator.step), np.float32)
         self._estimator.push(mute_unusable(silence, grid.array, self._estimator.step, 0, self.rate_hz))  # loads kernels
         self._estimator.restart()

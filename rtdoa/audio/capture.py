@@ -1,7 +1,9 @@
 """A PortAudio input that survives being unplugged."""
 
 import time
+import weakref
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,7 +54,9 @@ class Capture(Feed):
                     blocksize=self.block,
                     latency=BUFFER_S,
                     dither_off=True,
-                    callback=self._callback,
+                    callback=partial(
+                        Capture._callback, weakref.proxy(self)
+                    ),  # a stream is a cycle, and would hold the ring
                 )
         except sounddevice.PortAudioError as error:
             raise _cannot_open(device, self.channels, self.rate_hz, error) from None

@@ -1,5 +1,6 @@
 """Localizes a feed as it arrives."""
 
+import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
@@ -54,11 +55,11 @@ class LiveEngine(Engine):
         self._reader, self._dropped_s = Reader(feed.ring, self._end), 0.0
         self._refusal: str | None = None
         self._reports_ended = False
-        self.sinks: list[Callable[[list[Report]], None]] = [self._send, self._record]  # none may wait
+        self.sinks: list[Callable[[list[Report]], None]] = []  # none may wait
         self.audio_sinks: list[Callable[[np.ndarray], None]] = []
         self.working: AbstractContextManager[None] = nullcontext()  # entered for each stretch of arithmetic
         self._worker = watched_thread("localizer", self._localize, self._end_reports)
-        self._player = watched_thread("listener", self._listen, self._fail)
+        self._player: threading.Thread | None = None
 
     @property
     def now_s(self) -> float:
@@ -126,6 +127,7 @@ class LiveEngine(Engine):
         """Also keeps what a window shows and plays."""
         self.sinks.append(self.history.add)
         self.audio_sinks.append(self.meter.push)
+        self._player = watched_thread("listener", self._listen, self._fail)
         self._player.start()
         return self
 
@@ -167,7 +169,8 @@ class LiveEngine(Engine):
                 self.recorder.stop()
         self.set_video(None)
         self.listener.wake()
-        join_or_abandon(self._player)
+        if self._player:
+            join_or_abandon(self._player)
 
     def _in_stream_time(self, heading: Heading | LiveHeading | None) -> Heading | None:
         if isinstance(heading, LiveHeading):
@@ -181,7 +184,7 @@ class LiveEngine(Engine):
                 self._reconfigure()
                 reports = self._process(lost, block)
             if reports:
-                for sink in self.sinks:
+                for sink in (self._send, self._record, *self.sinks):
                     sink(reports)
                 self._now_s = reports[-1].time
                 self.latency_s = self.feed.latency_s + time.time() - (reports[0].wall_time or 0)
