@@ -89,10 +89,10 @@ class Localizer:
         self.setup.check_channels(audio.shape[1])
         self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
+        scale = 2.0 ** (1 - 8 * audio.itemsize) if audio.dtype.kind in "iu" else 1
         for start in range(0, len(audio), BATCH_STEPS * step):
-            joined = block = audio[start : start + BATCH_STEPS * step].T.take(self._channels, axis=0).astype(np.float32)
-            if audio.dtype.kind in "iu":
-                block *= np.float32(2.0 ** (1 - 8 * audio.itemsize))
+            picked = audio[start : start + BATCH_STEPS * step].T[self._channels]
+            joined = block = np.multiply(picked, scale, dtype=np.float32, order="C")
             if self._pending.size:
                 joined = np.concatenate([self._pending, block], axis=1)
             whole, first = joined.shape[1] // step * step, self.position - self._pending.shape[1]

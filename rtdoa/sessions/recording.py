@@ -174,9 +174,12 @@ class Recording:
             tell(f"The shipped network stands in for the session's own. {why}")
         localizer = Localizer(self.changes[0].setup, self.rate_hz, heading=self.heading or self._stored_heading())
         told, silent = {""}, True
+        dtype = (
+            "int16" if self.audio.subtype == "PCM_16" else "float32"
+        )  # libsndfile converts ten times slower than we do
         for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
             localizer.configure(change.setup)
-            for position, block in self.blocks(change.sample, stop):
+            for position, block in self.blocks(change.sample, stop, dtype):
                 if position > localizer.position:
                     localizer.skip(position - localizer.position)
                 try:
