@@ -61,7 +61,7 @@ class SiteWindow(QMainWindow):
         if shown.news != self._news:
             self._news = shown.news
             self.banner.tell(shown.news)
-        self.banner.draw(shown.failure or self.plan.problem, self.theme)
+        self.banner.draw(shown.problem or self.plan.problem, self.theme)
         self.plan.reports = reports = shown.recent()
         self.plan.update()
         self._fill_tables(reports[-1] if reports else SiteReport(0, [], []))

@@ -59,10 +59,21 @@ class LiveSite:
         if not self.broker and (remote := self.site.remote):
             raise RtdoaError(f"{remote[0].name} reports through a broker.", "Name it with --mqtt, such as --mqtt 1883.")
 
-    def run(self, tell: Tell, *, fused: bool = True) -> Generator[SiteReport]:
-        """A report every 48 ms. What fails is told at once while the rest goes on, and is raised at the end."""
+    def run(self, tell: Tell, failures: list[str] | None = None, *, fused: bool = True) -> Generator[SiteReport]:
+        """A report every 48 ms. What fails is told at once, and added to `failures`, while the rest goes on.
+
+        The first failure is raised at the end, however that comes.
+        """
+        failures = [] if failures is None else failures
+        try:
+            yield from self._reports(tell, failures, fused=fused)
+        finally:
+            if failures:
+                raise RtdoaError(failures[0])
+
+    def _reports(self, tell: Tell, failures: list[str], *, fused: bool) -> Generator[SiteReport]:
         options = {} if self.scene else local_options(self.site, self.settings)
-        fuse, failures = Fuser(self.site).fuse if fused else lambda t, arrays: SiteReport(t, [], arrays), list[str]()
+        fuse = Fuser(self.site).fuse if fused else lambda t, arrays: SiteReport(t, [], arrays)
         nodes, states = [Node() for _ in self.site.stations], list[State](["ok"] * len(self.site.stations))
 
         def failed(message: str) -> None:
@@ -70,7 +81,7 @@ class LiveSite:
             tell(message)
 
         with ExitStack() as stack:
-            writer = self.record and stack.enter_context(closing(SiteSessionWriter(self.record, self.site, tell)))
+            writer = self.record and stack.enter_context(closing(SiteSessionWriter(self.record, self.site, failed)))
             if link := self._link(nodes, failed):
                 stack.callback(link.close)
             stack.enter_context(self._simulated(nodes) if self.scene else self._local(nodes, options, tell, failures))
@@ -86,8 +97,6 @@ class LiveSite:
                 if writer:
                     writer.add(report)
                 yield report
-        if failure := next(iter(failures), writer and writer.problem):
-            raise RtdoaError(str(failure))
         if set(states) == {"waiting"}:
             raise RtdoaError("No array was heard.", "Check the broker's address, and each array's --mqtt-topic.")
 

@@ -91,5 +91,9 @@ class LocalArray:
         remark = ""
         for line in self._process.stderr or ():
             self._tell(remark := line.decode(errors="replace").strip())
-        if self._process.wait() > 0 and not self._closing:
+        status = self._process.wait()
+        if status == 1:  # it has said why, which while it closes may be that its recording had failed
             self._failed(remark)
+        elif status and not self._closing:
+            self._failed(remark := f"Its process ended with status {status}, perhaps for lack of memory.")
+            self._tell(remark)

@@ -1,4 +1,4 @@
-"""What the window needs of a site, live or replaying. None of it waits."""
+"""What the window needs of a site, live or replaying. Only opening and closing wait."""
 
 import time
 from bisect import bisect_right
@@ -24,6 +24,7 @@ class WatchedSite:
         self.site, self.wanted, self.news = wanted.site, wanted, "Starting…"
         self.running: LiveSite | None = None  # what the newest report came from
         self.failure: str | None = None
+        self._failed_parts: list[str] = []
         self._reports, self._closing = deque[SiteReport](maxlen=round(TRAIL_S / STEP_S)), False
         self._thread = watched_thread("site", self._run, lambda message: setattr(self, "failure", message))
         self._thread.start()
@@ -31,6 +32,11 @@ class WatchedSite:
     @property
     def finished(self) -> bool:
         return not self._thread.is_alive()
+
+    @property
+    def problem(self) -> str | None:
+        """Why it has ended, or else why a part of it has."""
+        return self.failure or " ".join(self._failed_parts) or None
 
     def recent(self) -> list[SiteReport]:
         return [] if self.finished else list(self._reports)
@@ -46,22 +52,23 @@ class WatchedSite:
     def _run(self) -> None:
         outcome = ""
         while not self._closing:
-            wanted = self.wanted
+            wanted, self._failed_parts = self.wanted, []
             try:
                 self._follow(wanted, outcome)
                 outcome = f"Saved the session in {wanted.record}." if wanted.record else ""
             except RtdoaError as error:
-                if self.running is None or self.running is wanted or not wanted.record:
+                if wanted.record and self.running is not None and self.running is not wanted:
+                    self.record(None)  # a recording that cannot begin does not end the site
+                if wanted is self.wanted:
                     raise
-                outcome = str(error)  # a recording that cannot begin does not end the site
-                self.record(None)
+                outcome = str(error)
             if wanted is self.wanted:
                 return
             self.news = "Starting…"
             self._reports.clear()
 
     def _follow(self, wanted: LiveSite, opening_news: str) -> None:
-        with closing(wanted.run(lambda message: setattr(self, "news", message))) as reports:
+        with closing(wanted.run(lambda message: setattr(self, "news", message), self._failed_parts)) as reports:
             for report in reports:
                 if self._closing or wanted is not self.wanted:
                     return
@@ -72,7 +79,7 @@ class WatchedSite:
 
 class ReplayedSite:
     def __init__(self, folder: Path) -> None:
-        self.site, self.news, self.failure = stored_site(folder), "", None
+        self.site, self.news, self.failure, self.problem = stored_site(folder), "", None, None
         self._reports = list(stored_reports(folder, self.site))
         self.duration_s = self._reports[-1].time if self._reports else 0.0
         self.seek(0, playing=True)

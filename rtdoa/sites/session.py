@@ -33,7 +33,7 @@ def array_folder(folder: Path, index: int) -> Path:
 
 class SiteSessionWriter:
     def __init__(self, folder: Path, site: Site, tell: Callable[[str], None]) -> None:
-        self.problem: str | None = None
+        self._failed = False
         self._tell, file = tell, site.file
         storage.check_free(folder)
         try:
@@ -50,11 +50,11 @@ class SiteSessionWriter:
 
     def add(self, report: SiteReport) -> None:
         try:
-            if self.problem is None:
+            if not self._failed:
                 self._reports.write(storage.encode(report) + b"\n")
         except OSError as error:
-            self.problem = f"Positions are no longer recorded: {error.strerror}. All before now is kept."
-            self._tell(self.problem)
+            self._failed = True
+            self._tell(f"Positions are no longer recorded: {error.strerror}. All before now is kept.")
 
     def close(self) -> None:
         with suppress(OSError):

@@ -1,6 +1,7 @@
 """Sixteen nodes through a real broker, and two boards of one kind through real PortAudio."""
 
 import json
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -10,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rtdoa import listen_site
+from rtdoa import RtdoaError, listen_site
+from rtdoa.sites import live
 from rtdoa.sites.nodes import Node
 from rtdoa.sites.scenes import PlacedSound, SiteScene
 from tests.broker import broker
@@ -123,3 +125,20 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
     assert any(line["positions"] for line in replayed[-80:])
     assert not any(line.get("states", {}).get("array 1") == "silent" for line in replayed)
     assert any(line["positions"] for line in lines(run("locate", tmp_path / "s", "--site", path, "--json").stdout))
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [("trap 'echo The disk is full. >&2; exit 1' TERM", "disk is full"), ("kill -9 $$", "status -9")],
+)
+def test_an_arrays_failure_is_raised_however_the_site_ends(ending, cause, tmp_path, monkeypatch):
+    """A script stands in for each array's process."""
+    report = """echo '{"time": 0.1, "sources": []}'"""
+    (script := tmp_path / "python").write_text(f"#!/bin/sh\n{ending}\nwhile true; do {report}; sleep 0.05; done\n")
+    script.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(script))
+    monkeypatch.setattr(live, "local_options", lambda *_: {0: [], 1: []})
+    reports = live.LiveSite(site_of(TRIANGLE[:2])).run(print)
+    next(reports)
+    with pytest.raises(RtdoaError, match=cause):
+        reports.close()
