@@ -46,6 +46,13 @@ def evaluate(
     opener = RecordingOpener(array, choices, stream)
     recordings = [headed(opener([file]), heading) for file in files]
     truths, scores = [read_labels(labels or labels_beside(file)) for file in files], dict[str, Score]()
+    for recording, truth in zip(recordings, truths, strict=True):
+        end_s = recording.samples / recording.rate_hz
+        if late := [stretch for stretch in truth if stretch.start_s > end_s]:
+            raise RtdoaError(
+                f"{recording.path} ends at {end_s:.1f} s, but a label starts at {late[0].start_s:g}.",
+                "Times are in seconds.",
+            )
     with analyses(recordings) as ready:
         for recording, analysis, truth in zip(recordings, ready, truths, strict=True):
             reports = chain.from_iterable(followed(recording, analysis, printed=False))

@@ -54,10 +54,12 @@ def sounding_s(signal: np.ndarray, rate_hz: int) -> list[tuple[float, float]]:
 
 
 def labels_beside(recording: Path) -> Path:
+    """A session's name has no suffix, though it may hold dots."""
+    stem = recording.resolve() if recording.is_dir() else recording.with_suffix("")
     for suffix in (".csv", ".CSV", ".json"):
-        if (path := recording.with_suffix(suffix)).is_file():
+        if (path := Path(f"{stem}{suffix}")).is_file():
             return path
-    raise RtdoaError(f"{recording} has no labels.", f"Put {recording.stem}.csv beside it, or give --labels. {LAYOUT}")
+    raise RtdoaError(f"{recording} has no labels.", f"Put {stem.name}.csv beside it, or give --labels. {LAYOUT}")
 
 
 def read_labels(path: Path) -> list[Stretch]:
@@ -84,6 +86,10 @@ def _of_row(line: int, texts: list[str]) -> Stretch:
     elevations_deg = numbers(texts[3], 2) if texts[3] else None
     if end_s <= start_s or max(map(abs, elevations_deg or [0])) > 90:
         raise RtdoaError(f"line {line} must end after it starts, and its elevation lie from -90 to 90.")
+    if max(azimuths_deg) - min(azimuths_deg) > 180 and all(0 <= each < 360 for each in azimuths_deg):
+        raise RtdoaError(
+            f"line {line} could move either way round. Across zero, write 350:370; the long way, use two rows."
+        )
     ends_deg = (elevations_deg[0], elevations_deg[-1]) if elevations_deg else None
     return Stretch(texts[4] or f"{texts[2]}°", start_s, end_s, (azimuths_deg[0], azimuths_deg[-1]), ends_deg)
 

@@ -49,15 +49,21 @@ def score(
     """A brief sound, such as a clap, is due once: it is one hit or one miss."""
     result, ids, current, brief = Score(), dict[str, int](), list[Stretch](), set[Stretch]()
     to_come = sorted(labels, key=attrgetter("start_s"), reverse=True)
+    time_s = heading_deg = 0.0
+
+    def missed_at(stretch: Stretch, time_s: float) -> Point:
+        return time_s, (coverage.fold_deg(stretch.at(time_s)[0] - heading_deg) + heading_deg) % 360
+
     for report in reports:
-        while to_come and to_come[-1].start_s <= report.time:
+        time_s, heading_deg = report.time, report.heading or 0.0
+        while to_come and to_come[-1].start_s <= time_s:
             current.append(to_come.pop())
             brief.update(current[-1:] * (current[-1].end_s - current[-1].start_s < BRIEF_S))
-        for stretch in [stretch for stretch in current if report.time > stretch.end_s + LINGERING_S]:
+        for stretch in [stretch for stretch in current if time_s > stretch.end_s + LINGERING_S]:
             current.remove(stretch)
-            result.misses += [(stretch.end_s, coverage.fold_deg(stretch.azimuths_deg[0]))] * (stretch in brief)
-        due = [s in brief or s.start_s + NOTICING_S <= report.time <= s.end_s for s in current]
-        gaps_deg = [[_gap_deg(s, *stretch.at(report.time), coverage) for stretch in current] for s in report.sources]
+            result.misses += [missed_at(stretch, stretch.end_s)] * (stretch in brief)
+        due = [s in brief or s.start_s + NOTICING_S <= time_s <= s.end_s for s in current]
+        gaps_deg = [[_gap_deg(s, *each.at(time_s), heading_deg, coverage) for each in current] for s in report.sources]
         costs = [
             {k: gap / tolerance_deg + (not due[k]) for k, gap in enumerate(row) if gap <= tolerance_deg}
             for row in gaps_deg
@@ -65,23 +71,26 @@ def score(
         matches = assign(costs, 10.0)
         for source, row, match in zip(report.sources, gaps_deg, matches, strict=True):
             if match is None:
-                result.ghosts.append((report.time, source.azimuth))
+                result.ghosts.append((time_s, source.azimuth))
             elif due[match]:
-                result.hits.append((report.time, source.azimuth))
+                result.hits.append((time_s, source.azimuth))
                 result.errors_deg.append(row[match])
                 brief.discard(current[match])
                 if sum(gap <= 2 * tolerance_deg for gap in row) == 1:  # or it may as well be the other's
                     result.switches += ids.setdefault(current[match].name, source.id) != source.id
                     ids[current[match].name] = source.id
         missed = [stretch for k, stretch in enumerate(current) if due[k] and k not in matches and stretch not in brief]
-        result.misses += [(report.time, coverage.fold_deg(stretch.at(report.time)[0])) for stretch in missed]
+        result.misses += [missed_at(stretch, time_s) for stretch in missed]
+    result.misses += [missed_at(s, s.end_s) for s in current if s in brief and s.start_s + NOTICING_S <= time_s]
     return result
 
 
-def _gap_deg(source: Source, azimuth_deg: float, elevation_deg: float | None, coverage: Coverage) -> float:
+def _gap_deg(
+    source: Source, azimuth_deg: float, elevation_deg: float | None, heading_deg: float, coverage: Coverage
+) -> float:
     """On the sphere if both have a height. Otherwise in azimuth, of which a degree is less the steeper the source."""
     if coverage.has_height and elevation_deg is not None and source.elevation is not None:
         cosine = unit_vectors(azimuth_deg, elevation_deg) @ unit_vectors(source.azimuth, source.elevation)
         return math.degrees(math.acos(min(max(cosine, -1), 1)))
-    told_deg = coverage.angles_deg(coverage.point_at(azimuth_deg, elevation_deg or 0.0))
-    return abs(wrap_deg(source.azimuth - told_deg[0])) * math.cos(math.radians(told_deg[1] or 0.0))
+    told_deg = coverage.angles_deg(coverage.point_at(azimuth_deg - heading_deg, elevation_deg or 0.0))
+    return abs(wrap_deg(source.azimuth - heading_deg - told_deg[0])) * math.cos(math.radians(told_deg[1] or 0.0))

@@ -1,7 +1,10 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from rtdoa import Report, RtdoaError, Source
-from rtdoa.evaluation.labels import Stretch, read_labels
+from rtdoa.evaluation.labels import Stretch, labels_beside, read_labels
 from rtdoa.evaluation.score import score
 from tests.helpers import LINE, RING, SOLID, assert_refused, lines, run
 
@@ -34,6 +37,7 @@ def test_labels_as_a_spreadsheet_saves_them(tmp_path):
         ("start,end\n1,2", "no header"),
         ("start (ms),end,azimuth", "another unit"),
         ("start,end,azimuth\n2,1,0", "line 2"),
+        ("start,end,azimuth\n1,2,350:10", "either way round"),
     ]:
         path.write_text(bad)
         with pytest.raises(RtdoaError, match=cause):
@@ -47,11 +51,28 @@ def test_a_simulated_scene_scores_well_by_its_own_labels_and_badly_by_others(tmp
     assert own["error"] < 10 and own["mean_deg"] < 4 and own["id_switches"] == 0 and (tmp_path / "p.png").exists()
     (tmp_path / "wrong.csv").write_text("start,end,azimuth\n0,5,100\n")
     assert lines(run("evaluate", scene, *command, "--labels", tmp_path / "wrong.csv").stdout)[0]["error"] == 100
+    (tmp_path / "wrong.csv").write_text("start,end,azimuth\n500,4000,100\n")
+    assert_refused(run("evaluate", scene, *command, "--labels", tmp_path / "wrong.csv"), "in seconds")
     (tmp_path / "s.json").unlink()
     assert_refused(run("evaluate", scene, *command), "has no labels")
 
 
 def test_a_clap_is_one_hit_or_one_miss():
-    claps = [Stretch("clap", start_s, start_s + 0.05, (90, 90), None) for start_s in (1, 4, 7)]
+    claps = [Stretch("clap", start_s, start_s + 0.05, (90, 90), None) for start_s in (1, 4, 7, 9.5)]
     found = score(reports(lambda t: [Source(1, 90.0, 0.0, 0.9)] * (4.1 < t < 4.6)), claps, RING.coverage)
-    assert (len(found.hits), len(found.misses), len(found.ghosts)) == (1, 2, 0)
+    assert (len(found.hits), len(found.misses), len(found.ghosts)) == (1, 3, 0)
+
+
+def test_a_turned_line_is_scored_in_the_fixed_frame():
+    turned = [replace(report, heading=180.0) for report in reports(lambda _: [Source(1, 270.0, None, 0.9)])]
+    errors = [
+        score(turned, [Stretch("a", -1, 10, (at, at), None)], LINE.coverage).figures["error"] for at in (270, 200)
+    ]
+    assert errors == [0, 100]
+
+
+def test_a_sessions_labels_bear_its_whole_name(tmp_path, monkeypatch):
+    (session := tmp_path / "2027-01-08 18.17.28").mkdir()
+    (labels := tmp_path / "2027-01-08 18.17.28.csv").touch()
+    monkeypatch.chdir(session)
+    assert labels_beside(session) == labels_beside(Path()) == labels
