@@ -89,7 +89,8 @@ class Localizer:
         self.setup.check_channels(audio.shape[1])
         self._monitor.spare_channels = audio.shape[1] > len(self._channels)
         step, reports = self._estimator.step, []
-        scale = 2.0 ** (1 - 8 * audio.itemsize) if audio.dtype.kind in "iu" else 1
+        bits = 8 * min(audio.itemsize, 4)  # no converter fills more, and at 2^-63 a sample's square would be lost
+        scale = 2.0 ** (1 - bits) if audio.dtype.kind in "iu" else 1
         for start in range(0, len(audio), BATCH_STEPS * step):
             picked = audio[start : start + BATCH_STEPS * step].T[self._channels]
             joined = block = np.multiply(picked, scale, dtype=np.float32, order="C")

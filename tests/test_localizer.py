@@ -234,3 +234,10 @@ with event.install_recorder("numba:compiler_lock") as recorder:
 print(len(recorder.buffer))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "0\n"
+
+
+@pytest.mark.parametrize("kind", [np.int16, np.int32, np.int64])
+def test_sixteen_bit_values_give_the_bearing_in_any_integer_type(kind):
+    reports = Localizer(Setup(RING), RATE_HZ).process((32767 * talker(RING, 80, 2)).astype(kind))
+    azimuths = [source.azimuth for report in reports for source in report.sources]
+    assert len(azimuths) > 25 and np.median(azimuths) == pytest.approx(80, abs=3)

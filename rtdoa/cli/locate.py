@@ -58,7 +58,7 @@ def locate(
     for failure in failures:
         say(f"rtdoa: {failure}")
     writer = printing.writer(recordings[0].path, with_file=len(groups) > 1)
-    with analyses(recordings) as ready:
+    with analyses(recordings, with_maps=picture is not None) as ready:
         for recording, analysis in zip(recordings, ready, strict=True):
             try:
                 _show(recording, analysis, writer, picture, named=len(groups) > 1)

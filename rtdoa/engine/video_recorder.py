@@ -10,7 +10,7 @@ from rtdoa.sessions import format
 from rtdoa.threads import watched_thread
 from rtdoa.video.frames import Frame
 
-MOST_WAITING = 30  # frames
+MOST_WAITING = 30  # frames. Further ones are left out, and the rest keep their times
 SPARE_BYTES = 1 << 28  # of the disk, left for the audio
 
 
@@ -19,7 +19,7 @@ class VideoRecorder:
 
     def __init__(self, folder: Path) -> None:
         self.problem: str | None = None
-        self.dropped, self._folder = 0, folder
+        self._folder = folder
         self._waiting: SimpleQueue[tuple[Frame, CameraPose | None] | None] = SimpleQueue()
         self._thread = watched_thread("video recorder", self._write, self._fail)
         self._thread.start()
@@ -27,8 +27,6 @@ class VideoRecorder:
     def add(self, frame: Frame, pose: CameraPose | None) -> None:
         if self._thread.is_alive() and self._waiting.qsize() < MOST_WAITING:
             self._waiting.put((frame, pose))
-        else:
-            self.dropped += 1
 
     def stop(self) -> None:
         self._waiting.put(None)

@@ -20,15 +20,15 @@ from rtdoa.report import Report
 from rtdoa.sessions.recording import Analysis, Recording
 
 SETTING_UP_S, WORTH_A_PROCESS_S = 6, 90  # in seconds of audio that cost as much
-SPOOLED = "time", "sources", "gap", "left_out", "heading", "unwanted"  # the maps are large, and only drawn
+SPOOLED = "time", "sources", "gap", "left_out", "heading", "unwanted"
 MOST_WORKERS = 60  # Windows allows no more
 
 
 @contextmanager
-def analyses(recordings: Sequence[Recording]) -> Iterator[list[Analysis]]:
+def analyses(recordings: Sequence[Recording], *, with_maps: bool = False) -> Iterator[list[Analysis]]:
     """The first runs in this process, so that it starts at once. The others wait on disk, so memory stays flat."""
-    others = recordings[1:]
-    workers = min(os.cpu_count() or 1, MOST_WORKERS)
+    others, fields = recordings[1:], (*SPOOLED, *["map"] * with_maps)  # the maps are large, and only drawn
+    workers = min(os.process_cpu_count() or 1, MOST_WORKERS)
     if workers < 2 or sum(other.samples / other.rate_hz + SETTING_UP_S for other in others) < WORTH_A_PROCESS_S:
         yield [recording.analyse for recording in recordings]
         return
@@ -39,10 +39,10 @@ def analyses(recordings: Sequence[Recording]) -> Iterator[list[Analysis]]:
     ):
         try:
             spools = [Path(folder, str(index)) for index in range(len(others))]
-            jobs = [pool.submit(_spool, *pair) for pair in zip(others, spools, strict=True)]
+            jobs = [pool.submit(_spool, fields, *pair) for pair in zip(others, spools, strict=True)]
             yield [
                 recordings[0].analyse,
-                *(partial(_unspool, *each) for each in zip(others, jobs, spools, strict=True)),
+                *(partial(_unspool, fields, *each) for each in zip(others, jobs, spools, strict=True)),
             ]
         finally:
             for worker in set(multiprocessing.active_children()) - strangers:
@@ -60,14 +60,14 @@ def _start_worker() -> None:
     keep_freed_memory()
 
 
-def _spool(recording: Recording, spool: Path) -> None:
+def _spool(fields: Sequence[str], recording: Recording, spool: Path) -> None:
     with spool.open("wb") as file:
         for reports in recording.analyse(lambda remark: pickle.dump(remark, file)):
-            pickle.dump([[getattr(report, name) for name in SPOOLED] for report in reports], file)
+            pickle.dump([[getattr(report, name) for name in fields] for report in reports], file)
 
 
 def _unspool(
-    recording: Recording, job: Future[None], spool: Path, tell: Callable[[str], None]
+    fields: Sequence[str], recording: Recording, job: Future[None], spool: Path, tell: Callable[[str], None]
 ) -> Iterator[list[Report]]:
     while not wait([job], 0.2).done:  # on Windows, a wait with no timeout cannot be interrupted
         pass
@@ -78,7 +78,7 @@ def _unspool(
             if isinstance(entry := pickle.load(file), str):
                 tell(entry)
             else:
-                yield [Report(**dict(zip(SPOOLED, values, strict=True))) for values in entry]
+                yield [Report(**dict(zip(fields, values, strict=True))) for values in entry]
     spool.unlink()
     if error:
         raise error

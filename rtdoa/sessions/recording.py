@@ -111,8 +111,8 @@ class Recording:
 
     def video(self) -> VideoTrack | None:
         """A session's own, or else a video of this file's name, as the file itself may be."""
-        named = [self.path, *(self.path.with_suffix(s) for suffix in VIDEO_SUFFIXES for s in (suffix, suffix.upper()))]
-        for path in [self.path / format.VIDEO] if self.header else named:
+        named = (self.path.with_suffix(s) for suffix in VIDEO_SUFFIXES for s in (suffix, suffix.upper()))
+        for path in [self.path / format.VIDEO] if self.header else [self.path, *named]:
             if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
                 from rtdoa.video.files import has_picture  # late, as most recordings have no use for FFmpeg
 

@@ -26,7 +26,7 @@ class Shards:
         self, folder: Path, count: int, arrays: int, steps_each: int, seed: int, voices: Files, others: Files
     ) -> None:
         """The shard after the last is held out."""
-        workers = min(max((os.cpu_count() or 1) - 1, 1), MOST_WORKERS)
+        workers = min(max((os.process_cpu_count() or 1) - 1, 1), MOST_WORKERS)
         self._pool = ProcessPoolExecutor(workers, get_context("spawn"), threadpool_limits, (1,))
         self._paths = [folder / f"{name}.npy" for name in (*(f"scenes-{i:03}" for i in range(count)), "held-out")]
         self._steps_each, self._jobs, self._opened = steps_each, {}, dict[int, dict[str, torch.Tensor]]()
