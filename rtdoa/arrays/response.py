@@ -1,5 +1,6 @@
-"""What an array hears of a wave, by frequency and direction. No other code computes a delay between microphones.
+"""What an array hears of a wave, by frequency and direction.
 
+Everything asks this for its delays, but for `health.fit`, which also needs their slopes.
 Shapes: F frequencies, D directions, M microphones. Directions are unit vectors towards the source, in the array's own
 frame, and a microphone that hears the wave early has a positive phase.
 """
