@@ -33,6 +33,14 @@ def read_columns(path: Path, units: Units, optional: Collection[str] = ()) -> It
         raise RtdoaError(f"it is not a table: {error}.") from None
 
 
+def with_units_attached(line: str, units: Units) -> str:
+    """Writes x (mm) and x mm as x(mm), which stays one cell where spaces separate them."""
+    for name, words in units.items():
+        for word in words:
+            line = re.sub(rf"\b({name}) +(?:in +)?({word})\b", r"\1(\2)", line, flags=re.IGNORECASE)
+    return re.sub(r"(?<=\w) +(?=[(\[])", "", line)
+
+
 def _header(lines: list[str], units: Units, needed: list[str]) -> tuple[int, str, list[int]]:
     """The header's index, the separator, and each column's index or -1."""
     named = [at for at, line in enumerate(lines) if all(name in line.lower() for name in needed)]
@@ -40,7 +48,8 @@ def _header(lines: list[str], units: Units, needed: list[str]) -> tuple[int, str
     for separator, at in product("\t;,| ", named):
         if separator == " " and re.search("[\t;,|]", lines[at]):  # a title has spaces too
             continue
-        cells = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
+        heading = with_units_attached(lines[at], units) if separator == " " else lines[at]
+        cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True))
         words = [re.findall(r"[a-z]+", cell.lower()) or [""] for cell in cells]
         found = {name: [column for column, own in enumerate(words) if own[0] == name] for name in units}
         if not all(found[name] for name in needed):

@@ -27,6 +27,8 @@ from tests.helpers import RATE_HZ, RING, USB, free_port, lines, run, scene, soun
         "heading_deg\ttime_s\tnote\n10\t2.5\tlate\n-10\t0\n".encode("utf-16"),
         b'Heading against time, robot 2\n\n"time","yaw rate","heading"\n0,1,350\n1,1,\n2.5,1,370\nThe end\n',
         b"# time heading\n0.000e+00 3.500e+02\n2.500e+00 1.000e+01\n",
+        b"# time (s) heading (deg) pitch (deg)\n0 350 1\n2.5 10 2\n",
+        b"time s heading deg pitch deg\n0 350 1\n2.5 10 2\n",
     ],
 )
 def test_a_table_is_read_as_it_was_saved_and_turns_the_short_way(tmp_path, content):
@@ -41,6 +43,7 @@ def test_a_table_is_read_as_it_was_saved_and_turns_the_short_way(tmp_path, conte
         ("0,10\n1,20\n", "no header"),
         ("time,heading\n", "no readings"),
         ("time (ms),heading\n0,1\n", "another unit"),
+        ("time heading (rad)\n0 1\n", "another unit"),
         ("time,heading_rad\n0,1\n", "another unit"),
         ("time,heading\n0,1\n1,north\n", "line 3"),
         ("time,heading\n0,5,10,5\n", "decimal marks"),

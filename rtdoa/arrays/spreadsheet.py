@@ -2,10 +2,12 @@
 
 import csv
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from rtdoa.columns import with_units_attached
 from rtdoa.errors import RtdoaError
 
 UNITS_M = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1.0, "ft": 0.3048, "feet": 0.3048}
@@ -19,6 +21,8 @@ CHANNEL, NUMBER = (
     {"channel", "channels", "ch", "chan", "input"},
     {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"},
 )
+PROPERTIES = {"gain", "level", "trim", "delay", "offset", "name", "label"}  # "input gain" numbers no input
+_AXES = {axis: {"mm", "cm", "m"} for axis in "xyz"}
 _ROW_EACH = "Give each microphone a row, and head the coordinates x, y and z."
 SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 # "units: mm", "in mm", "(mm)" or a closing ", mm". Any other mention may be of something else: "50 cm square".
@@ -77,7 +81,8 @@ def _words(cell: str) -> list[str]:
 
 def _rows(text: str, separator: str) -> list[_Row]:
     lines = [re.sub(r"^# +(?=\S+ )", "#", line.strip(" ")) for line in text.splitlines()]  # NumPy's header, "# x y"
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    headed = [with_units_attached(line, _AXES) if separator == " " and "x" in line.lower() else line for line in lines]
+    rows = csv.reader(headed, delimiter=separator, skipinitialspace=True)
     return [
         _Row(rows.line_num, [cell.strip() for cell in cells], lines[rows.line_num - 1])
         for cells in rows
@@ -89,8 +94,9 @@ def _coordinate_count(rows: list[_Row]) -> int:
     return sum(count for row in rows if (count := len(row.numbers)) >= 2)
 
 
-def _column(header: _Row, names: set[str]) -> int | None:
-    return next((at for at, cell in enumerate(header.cells) if names.intersection(_words(cell))), None)
+def _column(header: _Row, names: set[str], without: Collection[str] = ()) -> int | None:
+    headings = (set(_words(cell)) for cell in header.cells)
+    return next((at for at, words in enumerate(headings) if words & names and words.isdisjoint(without)), None)
 
 
 def _titled_unit_m(titles: list[_Row]) -> float:
@@ -119,7 +125,7 @@ def _by_header(header: _Row, rows: list[_Row], unit_m: float) -> dict[str, Any]:
     below = rows.pop(0) if rows and not rows[0].numbers else header  # a row of units
     headed_m = [_headed_unit_m(f"{header.cell(at)} {below.cell(at)}") for at in axes]
     rows = [row for row in _without_remarks(rows) if row.cells != header.cells]
-    channel, number, unit = (_column(header, names) for names in (CHANNEL, NUMBER, {"unit", "units"}))
+    channel, number, unit = (_column(header, names, PROPERTIES) for names in (CHANNEL, NUMBER, {"unit", "units"}))
     if number is not None and number not in axes and all(number_in(row.cell(number)) is not None for row in rows):
         rows.sort(key=lambda row: row.number(number))  # the sheet may have been sorted since
     if not any(row.cell(axes[-1]) for row in rows):

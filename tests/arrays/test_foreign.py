@@ -72,10 +72,17 @@ def test_a_title_sets_the_unit_only_where_it_states_one(tmp_path, title, header,
     assert load(tmp_path, "a.csv", text).positions == pytest.approx(USB.positions)
 
 
+@pytest.mark.parametrize("header", ["# x (mm) y (mm) z (mm)", "X [mm] Y [mm] Z [mm]", "x mm y mm z in mm"])
+def test_a_unit_stays_with_its_heading_where_spaces_separate_the_columns(tmp_path, header):
+    array = load(tmp_path, "a.txt", f"{header}\n30 0 0\n-15 26 10\n-15 -26 0\n")
+    assert array.positions[1] == pytest.approx([-0.015, 0.026, 0.01])
+
+
 def test_channels_are_taken_from_a_sheet_and_an_unmapped_odas_microphone_is_left_out(tmp_path):
     rows = "".join(f"{channel},{row}\n" for channel, row in zip((4, 3, 2, 1), ROWS.split(), strict=True))
     assert load(tmp_path, "a.csv", "Channel from 1,x,y\n" + rows).channels == (3, 2, 1, 0)
     assert load(tmp_path, "a.csv", "Channel (0-based),x,y\n" + rows).channels == (4, 3, 2, 1)
+    assert load(tmp_path, "a.csv", "Input gain,x,y\n" + rows).channels == (0, 1, 2, 3)
     five = ODAS.replace("(2, 3", "(0, 2, 3").replace("# mu = ( +9.000, +9.000, +9.000 );", "{ mu = (0, 0, 0) },")
     assert load(tmp_path, "a.cfg", five).channels == (1, 2, 3, 4)
 
