@@ -65,12 +65,15 @@ class Calibration:
             raise RtdoaError(f"{made_for}, with {len(self.array)} microphones; {array.name!r} has {len(array)}.")
         if np.abs(array.positions - self.array.positions).max() > SAME_PLACE_M:
             raise RtdoaError(f"{made_for}, whose microphones stand elsewhere than those of {array.name!r}.")
-        if (array.body, bool(array.measured)) != (self.array.body, bool(self.array.measured)):
+        if not self.shares_body(array):
             raise RtdoaError(f"{made_for}, which was described with another body than {array.name!r} is.")
         if array.channels != self.array.channels:
             raise RtdoaError(f"{made_for} on channels {list(self.array.channels)}, not {list(array.channels)}.")
         if device and self.device and not _same_product(device, self.device):
             raise RtdoaError(f"The calibration was made with the device {self.device!r}, not {device!r}.")
+
+    def shares_body(self, array: MicArray) -> bool:
+        return (array.body, bool(array.measured)) == (self.array.body, bool(self.array.measured))
 
     def apply(self, array: MicArray) -> MicArray:
         self.check(array)
@@ -116,9 +119,10 @@ def active_calibration(array: MicArray, device: str | None) -> Calibration | Non
         if path.exists()
     ]
     try:
-        return Calibration.load(max(paths, key=lambda path: path.stat().st_mtime_ns)) if paths else None
+        newest = Calibration.load(max(paths, key=lambda path: path.stat().st_mtime_ns)) if paths else None
     except RtdoaError as error:
         raise RtdoaError(f"{error} Calibrate again, delete that file, or give --calibration none.") from None
+    return newest if newest and newest.shares_body(array) else None
 
 
 CalibrationChoice = Calibration | Path | str | None

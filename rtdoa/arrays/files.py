@@ -75,11 +75,12 @@ class ArrayFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     def array(self) -> MicArray:
         if [self.positions, self.ambisonics, self.responses].count(None) != 2:
             raise RtdoaError("Give exactly one of positions, ambisonics and responses.")
+        stated: list[int] = []
         if self.responses is None:
             positions, measured = np.zeros((4, 3)) if self.positions is None else as_points(self.positions), None
         else:
-            positions, measured = read_sofa(Path(self.responses))
-        channels = tuple(range(len(positions)) if self.channels is None else self.channels)
+            positions, measured, stated = read_sofa(Path(self.responses))
+        channels = tuple((stated or range(len(positions))) if self.channels is None else self.channels)
         pose = self.mounting, self.turn, self.tilt, self.roll
         return MicArray(positions, channels, self.name, *pose, self.sound_speed, self.body, self.ambisonics, measured)
 

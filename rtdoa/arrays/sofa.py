@@ -20,8 +20,8 @@ BEFORE_S, AFTER_S = 0.001, 0.003  # round the direct sound: a body's own echoes 
 DELAYS_UP_TO_HZ = 6000.0
 
 
-def read_sofa(path: Path) -> tuple[np.ndarray, Measured]:
-    """The microphones' positions, and their responses."""
+def read_sofa(path: Path) -> tuple[np.ndarray, Measured, list[int]]:
+    """The microphones' positions, their responses and, if a calibration wrote the file, their channels."""
     path = path.resolve()  # netCDF would fetch a name that looks like an address
     try:
         return _read(path, path.stat().st_mtime_ns)
@@ -32,7 +32,7 @@ def read_sofa(path: Path) -> tuple[np.ndarray, Measured]:
 
 
 @lru_cache(2)
-def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured]:
+def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured, list[int]]:
     from sofar import SofaStream  # late, as it takes half a second
 
     with SofaStream(str(path)) as file:
@@ -50,6 +50,7 @@ def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured]:
             raise ValueError(f"it measures {len(distinct)} directions, and {LEAST_DIRECTIONS} are needed")
         kept = np.sort(distinct[spread_out(directions[distinct], MOST_DIRECTIONS)])
         stated_m = _cartesian(_numbers(file.ReceiverPosition).reshape(count, 3, -1)[..., 0], file.ReceiverPosition_Type)
+        channels = list(map(int, str(getattr(file, "GLOBAL_DeviceChannels", "")).split()))
         rate_hz = float(_numbers(file.Data_SamplingRate).ravel()[0])
         if not 8000 <= rate_hz <= 768_000:
             raise ValueError(f"its sample rate is {rate_hz:g} Hz")
@@ -58,7 +59,7 @@ def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured]:
         direct = np.array([_direct(_numbers(file.Data_IR, int(d)), rate_hz, min(crossing_s, 0.03)) for d in kept])
     measured = _measured(direct, delays_s, rate_hz, directions[kept], stated_m, str(path))
     placed = np.linalg.norm(stated_m[:, None] - stated_m, axis=2)[np.triu_indices(count, 1)].min() >= MIN_SPACING_M
-    return stated_m if placed else measured.acoustic_positions_m.round(5), measured
+    return stated_m if placed else measured.acoustic_positions_m.round(5), measured, channels
 
 
 def _numbers(variable: Any, index: int | slice = slice(None)) -> np.ndarray:

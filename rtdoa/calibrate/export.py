@@ -18,13 +18,17 @@ COMMENT = (
 )
 
 
+def check_sofa_path(path: Path) -> None:
+    if path.suffix != ".sofa" or not path.parent.is_dir():
+        raise RtdoaError(f"A SOFA file's name ends in .sofa, in a folder that exists, and {path} does not.")
+    storage.check_free(path)
+
+
 def export_sofa(calibration: Calibration, path: Path) -> None:
     """The level ring at every step of the table, and the sphere more coarsely. All is in the array's own frame."""
     import sofar  # late, as it takes half a second
 
-    if path.suffix != ".sofa":
-        raise RtdoaError(f"A SOFA file's name ends in .sofa, and {path.name} does not.")
-    storage.check_free(path)
+    check_sofa_path(path)
     array = calibration.apply(calibration.array)
     directions = np.r_[unit_vectors(np.arange(0, 360, TABLE_STEP_DEG)) @ array.rotation, even_sphere(OTHER_DIRECTIONS)]
     lead_s = LEAD_S + array.crossing_s
@@ -37,5 +41,6 @@ def export_sofa(calibration: Calibration, path: Path) -> None:
     sofa.SourcePosition = np.c_[(*angles_deg(directions), np.ones(len(directions)))]
     sofa.ReceiverPosition = array.positions
     sofa.GLOBAL_Title, sofa.GLOBAL_ApplicationName = array.name, "rtdoa"
-    sofa.GLOBAL_Comment = f"{COMMENT} The receivers are the device's channels {list(array.channels)}, counting from 0."
+    sofa.GLOBAL_Comment = f"{COMMENT} DeviceChannels lists each receiver's channel, counting from 0."
+    sofa.add_attribute("GLOBAL_DeviceChannels", " ".join(map(str, array.channels)))
     sofar.write_sofa(str(path.resolve()), sofa)

@@ -90,6 +90,8 @@ class Procedure:
     def walk(self, show: Callable[[Prompt], None]) -> bool:
         """Collects every take that is missing or to be redone. False if it was stopped first."""
         walk, reader = Walk(self.run, self._feed.rate_hz), Reader(self._feed.ring)
+        if self.run.finished and self._redone.qsize():  # it may have been finished early
+            walk.queue.clear()
         player = watched_thread("test signal", self._play, self._speaker_failures.append)
         player.start()
         shown = None

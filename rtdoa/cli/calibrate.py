@@ -15,7 +15,7 @@ from rtdoa.audio.devices import choose_input, find_device
 from rtdoa.audio.feed import Feed, demo_feed
 from rtdoa.audio.speaker import Speaker
 from rtdoa.calibrate import procedure, signal
-from rtdoa.calibrate.export import export_sofa
+from rtdoa.calibrate.export import check_sofa_path, export_sofa
 from rtdoa.calibrate.plan import Plan
 from rtdoa.calibrate.protractor import save_protractor
 from rtdoa.calibrate.runs import PLAN_FILE, Run
@@ -69,7 +69,9 @@ def calibrate(
     if plot := plot or (out and _plot_beside(out)):
         check_plot_path(plot)
     if sofa:
-        storage.check_free(sofa)
+        check_sofa_path(sofa)
+    if redo and finish:
+        raise RtdoaError("--finish takes nothing more.", "Give --redo alone, which trains afterwards.")
     choices = o.Choices(mounting=mounting, turn=turn)
     if source is None:
         scene = DemoScene(choices.mounted(load_array(array) if array else ARRAY)) if demo else None

@@ -169,6 +169,12 @@ def test_exported_as_sofa_it_steers_as_well(tmp_path):
     export_sofa(calibrated(USB), tmp_path / "a.sofa")
     array, errors = load_array(tmp_path / "a.sofa"), []
     for azimuth_deg in (23, 67, 113, 157):
-        reports = locate(take(USB, azimuth_deg, sound("speech"), room=ELSEWHERE)[:, USB.channels], RATE_HZ, array)
+        reports = locate(take(USB, azimuth_deg, sound("speech"), room=ELSEWHERE), RATE_HZ, array)
         errors.append(np.median([abs(wrap_deg(s.azimuth - azimuth_deg)) for r in reports for s in r.sources]))
     assert np.mean(errors) < 0.6 * mean_error_deg(USB, "multi", None)
+
+
+def test_the_active_calibration_leaves_another_body_alone():
+    (made := calibrated(USB)).activate()
+    assert active_calibration(USB, made.device)
+    assert active_calibration(replace(USB, body="sphere"), made.device) is None

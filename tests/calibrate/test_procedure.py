@@ -12,7 +12,7 @@ from rtdoa.calibrate import signal
 from rtdoa.calibrate.direct_path import bearing_after_deg
 from rtdoa.calibrate.plan import Plan
 from rtdoa.calibrate.procedure import Procedure, simulated_hand, turntable
-from rtdoa.calibrate.runs import Run
+from rtdoa.calibrate.runs import FITTED_FILE, Run
 from rtdoa.calibrate.takes import read_take
 from rtdoa.calibrate.walk import Walk
 from rtdoa.simulate.demo import DemoScene
@@ -115,6 +115,16 @@ def test_a_stopped_run_resumes_and_an_angle_can_be_redone():
     second.walk(lambda prompt: asked.append(prompt.azimuth_deg) or (prompt.azimuth_deg == 60 and second.stop()))
     feed.stop()
     assert list(dict.fromkeys(asked)) == [0, 60]
+
+
+def test_a_redo_after_an_early_finish_asks_for_that_angle_alone():
+    scene = DemoScene()
+    run, asked = Run.begin(Plan.of(scene.array, "demo", 30)), set()
+    (run.folder / FITTED_FILE).touch()
+    with demo_feed(scene) as feed:
+        (again := Procedure(run, feed, turn=simulated_hand(scene, run.plan))).redo(30)
+        assert again.walk(lambda prompt: asked.add(prompt.azimuth_deg) or (len(asked) > 1 and again.stop()))
+    assert asked == {30}
 
 
 def test_the_turntable_gets_the_azimuth_and_no_shell(tmp_path):
