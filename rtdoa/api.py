@@ -63,7 +63,7 @@ def _array(choice: ArrayChoice) -> tuple[MicArray, ArrayFile]:
 
 
 def _sectors(choice: Sectors) -> tuple[Sector, ...]:
-    return tuple(map(Sector.of, [choice] if isinstance(choice, str) else choice))
+    return tuple(map(Sector.of, [choice] if isinstance(choice, str) else choice or ()))
 
 
 def _heading(choice: HeadingChoice) -> Heading | None:
@@ -181,6 +181,8 @@ def listen_to(
     """The sound of one `talker`, by id, or of one `direction`: an azimuth, or an azimuth and an elevation."""
     if (talker is None) == (direction is None) or not isinstance(talker or 0, int | np.integer):
         raise RtdoaError("Give either talker, which is a source's id, or direction.")
+    if direction is not None and (np.asarray(direction).dtype.kind not in "iuf" or np.size(direction) not in (1, 2)):
+        raise RtdoaError(f"A direction is an azimuth, or an azimuth and an elevation, as numbers, not {direction!r}.")
     target = int(talker or 0) if direction is None else fixed_direction(*np.ravel(direction).tolist())
     choices = _Choices(mode, sensitivity, band_hz, calibration, only, _sectors(ignore))
     return Stream(partial(_engine, device, array, duration_s, heading, choices), partial(sounds, target=target))

@@ -166,9 +166,14 @@ class EngineController(QObject):
             self.told.emit(str(error))
             return
         if self.scene and pose._replace(turn_deg=0) != self.scene.array.pose._replace(turn_deg=0):
-            self._switch(lambda: (*self.launcher.demo(posed), ""))  # the simulated array must be set up so too
+            if self.recorder:
+                self.told.emit("Stop the recording first.")
+            else:
+                self._switch(lambda: (*self.launcher.demo(posed), ""))  # the simulated array must be set up so too
             return
-        self.configure(array=posed)
+        setup, described = self.engine.setup, self.launcher.array_file if self.live and not self.scene else None
+        its_own = described and setup.ignore == described.ignored(setup.array)  # its file's cones turn with it
+        self.configure(array=posed, ignore=described.ignored(posed) if described and its_own else setup.ignore)
         if self.live and not self.scene:
             self.launcher.remember_mounting(self.live.name, self.live.setup.array)
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array, own_for, product_name, save_own
-from rtdoa.arrays.files import ArrayFile, Hardware
+from rtdoa.arrays.catalogue import describe_array, load_array, own_for, own_path, product_name, save_own
+from rtdoa.arrays.files import ArrayFile, Hardware, read_array_file
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.audio import devices
 from rtdoa.audio.capture import Capture
@@ -44,14 +44,19 @@ class EngineLauncher:
         self.preferences.ignored[_mounting_key(device, setup.array)] = setup.ignore
 
     def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
-        return self.preferences.ignored.get(_mounting_key(device, array))
+        """Sectors are in the room's frame, so they hold only for the mounting that is remembered with them."""
+        key = _mounting_key(device, array)
+        return (
+            self.preferences.ignored.get(key) if self.preferences.mountings.get(key, array.pose) == array.pose else None
+        )
 
     def setup(self, array: MicArray, device: str | None, described: ArrayFile | None = None) -> Setup:
         """The sectors that were last chosen for it are ignored, or else those of its file."""
         p, calibration = self.preferences, choose_calibration("auto", array, device)
         if (ignore := self.ignored(device, array) if device else None) is None:
             ignore = described.ignored(array) if described else ()
-        return Setup(array, p.mode, p.sensitivity, p.band_hz, calibration, only=p.only, ignore=ignore)
+        only = p.only if p.mode == "multi" else None  # it may have been ticked in a mode that the command line gave
+        return Setup(array, p.mode, p.sensitivity, p.band_hz, calibration, only=only, ignore=ignore)
 
     def device(self, name: str, array: str | None = None) -> LiveEngine:
         key, picked = product_name(name), array is not None
@@ -83,8 +88,9 @@ class EngineLauncher:
 
     def save(self, array: MicArray, device: str | None) -> Path:
         """As one of the user's, with what the device's array file says beyond the array itself."""
-        if device and self.array_file:
-            return save_own(array, device, self.array_file.device, self.array_file.filters_for(array))
+        replaced = read_array_file(path) if (path := own_path(array.name)).exists() and not device else None
+        if described := self.array_file if device else replaced:
+            return save_own(array, device, described.device, described.filters_for(array))
         return save_own(array, device, Hardware())
 
     def demo(self, array: MicArray | str | None) -> tuple[LiveEngine, DemoScene]:

@@ -18,7 +18,7 @@ from rtdoa.arrays.beamformer.separator import Separator
 from rtdoa.audio.files import BLOCK_FRAMES, create_audio, writing
 from rtdoa.dsp.frames import STEP_S
 from rtdoa.outputs.names import as_cell, as_file_name
-from rtdoa.outputs.turns import Turn, talker_turns
+from rtdoa.outputs.turns import Turn, in_order, talker_turns
 from rtdoa.report import Report, Source
 from rtdoa.sessions.recording import Recording
 
@@ -73,7 +73,7 @@ def export_sources(recording: Recording, reports: Iterable[Report], folder: Path
     _write_tracks(recording, heard, None, tracks, progress)
     if tracks:
         turns = [turn for turn in talker_turns(heard.between(0, np.inf)) if turn.id in tracks]
-        _write_clips(sorted(turns, key=lambda turn: (turn.start_s, turn.id)), tracks, folder)
+        _write_clips(in_order(turns), tracks, folder)
     return list(tracks.values())
 
 

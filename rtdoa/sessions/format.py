@@ -70,6 +70,7 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     left_out: tuple[int, ...] = ()
     heading: float | None = None
     map: bytes = b""  # a CELL for each that is likely
+    unwanted: list[Source] = []  # never shown, but a beamformer must know of them
 
     def __post_init__(self) -> None:
         if len(self.map) % CELL.itemsize:
@@ -79,12 +80,14 @@ class StoredReport(msgspec.Struct, omit_defaults=True):
     def of(cls, report: Report, start_s: float) -> StoredReport:
         spectrum = np.rint(np.clip(report.spectrum, 0, 1) * 255).astype(np.uint8).tobytes()
         time_s, cells = round(report.time - start_s, 6), _packed(report.map)
-        return cls(time_s, report.sources, spectrum, report.gap or None, report.left_out, report.heading, cells)
+        rest = report.gap or None, report.left_out, report.heading, cells, report.unwanted
+        return cls(time_s, report.sources, spectrum, *rest)
 
     def report(self, *, with_map: bool = True) -> Report:
         spectrum = np.frombuffer(self.spectrum, np.uint8) * np.float32(1 / 255)
         cells = _unpacked(self.map) if with_map and self.map else NO_MAP
-        return Report(self.time, self.sources, self.gap or 0.0, spectrum, self.left_out, None, cells, self.heading)
+        rest = self.left_out, None, cells, self.heading, self.unwanted
+        return Report(self.time, self.sources, self.gap or 0.0, spectrum, *rest)
 
 
 def _packed(cells: DirectionMap) -> bytes:
