@@ -63,7 +63,7 @@ def _array(choice: ArrayChoice) -> tuple[MicArray, ArrayFile]:
 
 
 def _sectors(choice: Sectors) -> tuple[Sector, ...]:
-    return tuple(map(Sector.of, [choice] if isinstance(choice, str) else choice or ()))
+    return tuple(map(Sector.of, [choice] if isinstance(choice, str) else () if choice is None else choice))
 
 
 def _heading(choice: HeadingChoice) -> Heading | None:

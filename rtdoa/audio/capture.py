@@ -44,6 +44,7 @@ class Capture(Feed):
 
     def _open(self, device: Device) -> Any:
         sounddevice = portaudio()
+        callback = partial(Capture._callback, weakref.proxy(self))  # a stream is a cycle, and would hold the ring
         try:
             with PORTAUDIO_LOCK:
                 stream = sounddevice.InputStream(
@@ -54,9 +55,7 @@ class Capture(Feed):
                     blocksize=self.block,
                     latency=BUFFER_S,
                     dither_off=True,
-                    callback=partial(
-                        Capture._callback, weakref.proxy(self)
-                    ),  # a stream is a cycle, and would hold the ring
+                    callback=callback,
                 )
         except sounddevice.PortAudioError as error:
             raise _cannot_open(device, self.channels, self.rate_hz, error) from None

@@ -171,11 +171,13 @@ class EngineController(QObject):
             else:
                 self._switch(lambda: (*self.launcher.demo(posed), ""))  # the simulated array must be set up so too
             return
-        setup, described = self.engine.setup, self.launcher.array_file if self.live and not self.scene else None
-        its_own = described and setup.ignore == described.ignored(setup.array)  # its file's cones turn with it
-        self.configure(array=posed, ignore=described.ignored(posed) if described and its_own else setup.ignore)
-        if self.live and not self.scene:
-            self.launcher.remember_mounting(self.live.name, self.live.setup.array)
+        setup, on_device = self.engine.setup, None if self.scene else self.live
+        ignore, described = setup.ignore, self.launcher.array_file
+        if on_device and described and ignore == described.ignored(setup.array):  # its file's cones turn with it
+            ignore = described.ignored(posed)
+        self.configure(array=posed, ignore=ignore)
+        if on_device:
+            self.launcher.remember_mounting(on_device.name, on_device.setup.array)
 
     def ignore(self, sectors: Sequence[Sector | str]) -> None:
         self.configure(ignore=tuple(sectors))

@@ -46,9 +46,8 @@ class EngineLauncher:
     def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
         """Sectors are in the room's frame, so they hold only for the mounting that is remembered with them."""
         key = _mounting_key(device, array)
-        return (
-            self.preferences.ignored.get(key) if self.preferences.mountings.get(key, array.pose) == array.pose else None
-        )
+        remounted = self.preferences.mountings.get(key, array.pose) != array.pose
+        return None if remounted else self.preferences.ignored.get(key)
 
     def setup(self, array: MicArray, device: str | None, described: ArrayFile | None = None) -> Setup:
         """The sectors that were last chosen for it are ignored, or else those of its file."""
@@ -88,8 +87,10 @@ class EngineLauncher:
 
     def save(self, array: MicArray, device: str | None) -> Path:
         """As one of the user's, with what the device's array file says beyond the array itself."""
-        replaced = read_array_file(path) if (path := own_path(array.name)).exists() and not device else None
-        if described := self.array_file if device else replaced:
+        described = self.array_file if device else None
+        if not device and (replaced := own_path(array.name)).exists():
+            described = read_array_file(replaced)
+        if described:
             return save_own(array, device, described.device, described.filters_for(array))
         return save_own(array, device, Hardware())
 

@@ -118,7 +118,8 @@ class SiteWindow(QMainWindow):
             self.record = add_action(menu, "● Record", "Ctrl+R", lambda: self._record_or_stop(live))
             self.record.setEnabled(False)
             button.setDefaultAction(self.record)
-        if isinstance(replay := self.shown, ReplayedSite):
+            foot.addWidget(self.time, 1)
+        elif isinstance(replay := self.shown, ReplayedSite):
             self.play = add_action(menu, "Play", "Space", lambda: self._play_or_pause(replay))
             button.setDefaultAction(self.play)
             self.slider.setSingleStep(1000)
@@ -129,7 +130,7 @@ class SiteWindow(QMainWindow):
                 lambda _: replay.seek(self.slider.sliderPosition() / 1000, playing=replay.playing)
             )
             foot.addWidget(self.slider, 1)
-        foot.addWidget(self.time, 0 if isinstance(self.shown, ReplayedSite) else 1)
+            foot.addWidget(self.time)
 
     def _record_or_stop(self, live: WatchedSite) -> None:
         live.record(None if live.wanted.record else self._preferences.new_session())

@@ -174,9 +174,7 @@ class Recording:
             tell(f"The shipped network stands in for the session's own. {why}")
         localizer = Localizer(self.changes[0].setup, self.rate_hz, heading=self.heading or self._stored_heading())
         told, silent = {""}, True
-        dtype = (
-            "int16" if self.audio.subtype == "PCM_16" else "float32"
-        )  # libsndfile converts ten times slower than we do
+        dtype = "int16" if self.audio.subtype == "PCM_16" else "float32"  # the localizer converts faster
         for change, stop in zip(self.changes, [*(c.sample for c in self.changes[1:]), self.samples], strict=True):
             localizer.configure(change.setup)
             for position, block in self.blocks(change.sample, stop, dtype):
