@@ -180,7 +180,10 @@ def _principal_waves(
     """
     count, bins = snapshots.shape[2:]
     spread, product = np.empty((2, count, bins), f4), np.empty((2, count, bins), f4)
-    along = np.empty((2, bins), f4)
+    along, band_of = np.empty((2, bins), f4), np.empty(bins, np.uint32)  # a loop over one band's few bins is slow
+    for f in range(len(coherence)):
+        for b in range(edges[f], edges[f + 1]):
+            band_of[b] = f
     for turn in range(ROUNDS + 1):
         product[:] = 0
         for frame in range(FRAMES_PER_STEP):
@@ -198,13 +201,11 @@ def _principal_waves(
                 for b in range(bins):
                     product[0, m, b] += real[m, b] * along[0, b] - imaginary[m, b] * along[1, b]
                     product[1, m, b] += real[m, b] * along[1, b] + imaginary[m, b] * along[0, b]
-        _band_sums(product.reshape(-1, bins), edges, waves.reshape(-1, len(coherence)), coherence)
+        _band_sums(product, band_of, waves, coherence)
         if turn < ROUNDS:
-            for part in range(2):
-                for m in range(count):
-                    for f in range(len(coherence)):
-                        for b in range(edges[f], edges[f + 1]):
-                            spread[part, m, b] = waves[part, m, f]
+            for m in range(count):
+                for b in range(bins):
+                    spread[0, m, b], spread[1, m, b] = waves[0, m, band_of[b]], waves[1, m, band_of[b]]
     for f in range(len(coherence)):
         trace = f4(1e-9)
         for b in range(edges[f], edges[f + 1]):
@@ -215,21 +216,23 @@ def _principal_waves(
 
 
 @subroutine
-def _band_sums(rows: np.ndarray, edges: np.ndarray, sums: np.ndarray, lengths: np.ndarray) -> None:
-    """Sums (any, B) to (any, F), whose columns are scaled to unit length. `lengths` gets what they were."""
-    lengths[:] = 0
-    for row in range(len(rows)):
+def _band_sums(product: np.ndarray, band_of: np.ndarray, sums: np.ndarray, lengths: np.ndarray) -> None:
+    """Sums (2, M, B) to (2, M, F), where each band's vector is scaled to unit length. `lengths` gets what it was."""
+    sums[:], lengths[:] = 0, 0
+    for b in range(len(band_of)):
+        f = band_of[b]
+        for m in range(sums.shape[1]):
+            sums[0, m, f] += product[0, m, b]
+            sums[1, m, f] += product[1, m, b]
+    for m in range(sums.shape[1]):
         for f in range(len(lengths)):
-            total = f4(0)
-            for b in range(edges[f], edges[f + 1]):
-                total += rows[row, b]
-            sums[row, f] = total
-            lengths[f] += total * total
+            lengths[f] += sums[0, m, f] ** 2 + sums[1, m, f] ** 2
     for f in range(len(lengths)):
         lengths[f] = np.sqrt(lengths[f])
-    for row in range(len(rows)):
+    for m in range(sums.shape[1]):
         for f in range(len(lengths)):
-            sums[row, f] /= lengths[f] + f4(1e-12)
+            scale = f4(1) / (lengths[f] + f4(1e-12))
+            sums[0, m, f], sums[1, m, f] = scale * sums[0, m, f], scale * sums[1, m, f]
 
 
 @subroutine

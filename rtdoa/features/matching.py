@@ -6,9 +6,9 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.compiled import kernel, subroutine
+from rtdoa.dsp.lanes import LANES, load, same, store
 from rtdoa.features.covariance import SAY, CovarianceFrames, f4
 
-LANES = 16  # the bands are padded to whole vector registers
 TOWARDS_NEIGHBOUR = 0.25  # of the way. Further, and a peak grows too flat to be believed
 LEAST_SAY = 0.5  # below this the treble is mostly a room's own hiss
 MOST_VALUES = 10_000  # cells times microphones. A larger array's table would take too much memory and time
@@ -17,17 +17,18 @@ MOST_VALUES = 10_000  # cells times microphones. A larger array's table would ta
 class SteeringTable(NamedTuple):
     """Fetching the vectors from memory is most of a match's cost, so they are kept in 16 bits, with a scale each."""
 
-    vectors: np.ndarray  # (G, 2, M, padded F): real and imaginary parts
+    vectors: np.ndarray  # (blocks of bands, G, M, 2, LANES): real and imaginary parts, in the order of their use
     scales: np.ndarray  # (G, padded F): 1 / their squared length
 
     @classmethod
     def of(cls, steering: np.ndarray) -> SteeringTable:
         """From (F, G, M), of unit length."""
         bands, cells, microphones = steering.shape
-        vectors = np.zeros((cells, 2, microphones, -(-bands // LANES) * LANES), np.int16)
-        for part, values in enumerate((steering.real, steering.imag)):
-            vectors[:, part, :, :bands] = np.rint(32767 * values).transpose(1, 2, 0)
-        return cls(vectors, (1 / (np.einsum("gpmf,gpmf->gf", vectors, vectors, dtype=float) + 1)).astype(f4))
+        parts = np.zeros((-(-bands // LANES) * LANES, cells, microphones, 2), np.int16)
+        parts[:bands, ..., 0], parts[:bands, ..., 1] = np.rint(32767 * steering.real), np.rint(32767 * steering.imag)
+        scales = 1 / (np.einsum("fgmp,fgmp->gf", parts, parts, dtype=float) + 1)
+        vectors = np.moveaxis(parts.reshape(-1, LANES, cells, microphones, 2), 1, -1)
+        return cls(np.ascontiguousarray(vectors), np.ascontiguousarray(scales, f4))
 
 
 class TrebleSearch:
@@ -43,7 +44,7 @@ class TrebleSearch:
         self.steer()
         if self._needed:  # compiled now, on no steps, as it would otherwise stall the stream at the first such sound
             _best_in_cells(
-                np.zeros((0,) * 4, f4), self._nothing, np.zeros((0,) * 4, np.int16), np.zeros((0, 0), f4), self._nothing
+                np.zeros((0,) * 4, f4), self._nothing, np.zeros((0,) * 5, np.int16), np.zeros((0, 0), f4), self._nothing
             )
 
     def steer(self) -> None:
@@ -64,7 +65,7 @@ class TrebleSearch:
 def _best_in_cells(
     waves: np.ndarray, measures: np.ndarray, vectors: np.ndarray, scales: np.ndarray, best: np.ndarray
 ) -> None:
-    matches, tries = np.empty(scales.shape, f4), len(vectors) // best.shape[1]
+    matches, tries = np.empty(scales.shape, f4), len(scales) // best.shape[1]
     for step in range(len(waves)):
         if measures[step, SAY, -1] > LEAST_SAY:
             match(waves[step], waves.shape[3] - best.shape[2], vectors, scales, matches)
@@ -77,17 +78,17 @@ def _best_in_cells(
 def match(waves: np.ndarray, first: int, vectors: np.ndarray, scales: np.ndarray, matches: np.ndarray) -> None:
     """Fills (G, padded F), from one step's waves, (2, M, ·), from the band `first` on."""
     bands = scales.shape[1]
-    wave, real, imaginary = np.zeros((2, waves.shape[1], bands), f4), np.empty(bands, f4), np.empty(bands, f4)
+    wave = np.zeros((2, waves.shape[1], bands), f4)
     for m in range(wave.shape[1]):
         for f in range(waves.shape[2] - first):
             wave[0, m, f], wave[1, m, f] = waves[0, m, first + f], waves[1, m, first + f]
-    for g in range(len(vectors)):
-        for f in range(bands):
-            real[f] = vectors[g, 0, 0, f] * wave[0, 0, f] + vectors[g, 1, 0, f] * wave[1, 0, f]
-            imaginary[f] = vectors[g, 0, 0, f] * wave[1, 0, f] - vectors[g, 1, 0, f] * wave[0, 0, f]
-        for m in range(1, wave.shape[1]):
-            for f in range(bands):
-                real[f] += vectors[g, 0, m, f] * wave[0, m, f] + vectors[g, 1, m, f] * wave[1, m, f]
-                imaginary[f] += vectors[g, 0, m, f] * wave[1, m, f] - vectors[g, 1, m, f] * wave[0, m, f]
-        for f in range(bands):
-            matches[g, f] = scales[g, f] * (real[f] ** 2 + imaginary[f] ** 2)
+    for block in range(len(vectors)):
+        f = block * LANES
+        for g in range(len(scales)):
+            ac = bd = ad = bc = same(0)
+            for m in range(wave.shape[1]):
+                a, b = load(vectors, (block, g, m, 0, 0)), load(vectors, (block, g, m, 1, 0))
+                c, d = load(wave, (0, m, f)), load(wave, (1, m, f))
+                ac, bd, ad, bc = ac + a * c, bd + b * d, ad + a * d, bc + b * c
+            real, imaginary = ac + bd, ad - bc
+            store(matches, (g, f), load(scales, (g, f)) * (real * real + imaginary * imaginary))

@@ -9,6 +9,7 @@ import numpy as np
 
 from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.compiled import kernel, subroutine
+from rtdoa.dsp.lanes import LANES, Lanes, larger, load, same, store
 from rtdoa.features.bands import Bands
 from rtdoa.features.covariance import AUDIBLE, COHERENCE, ONSET, SAY, CovarianceFrames, f4
 from rtdoa.features.matching import SteeringTable, TrebleSearch, match
@@ -104,18 +105,27 @@ def _votes(
 
 @subroutine
 def _closeness(falls: np.ndarray, dense: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Turns matches (G, F) into c = max(0, 1 - fall (peak - match))^4. Gives the peak, and the votes' sum, of c^4."""
-    bands = len(falls)
-    peak, ambiguity = np.zeros(bands, f4), np.zeros(bands, f4)
-    for g in range(len(dense)):
-        for f in range(bands):
-            peak[f] = max(peak[f], dense[g, f])
-    for g in range(len(dense)):
-        for f in range(bands):
-            squared = max(f4(1) - falls[f] * (peak[f] - dense[g, f]), f4(0.05)) ** 2  # not 0: denormals are slow
-            dense[g, f] = squared * squared
-            ambiguity[f] += (dense[g, f] * dense[g, f]) ** 2
+    """Turns matches (G, F) into c = max(0.05, 1 - fall (peak - match))^4. Gives the peak, and the votes' sum, of c^4.
+
+    With less than 0.05, the votes would be denormal numbers, which are slow.
+    """
+    peak, ambiguity = np.empty_like(falls), np.empty_like(falls)
+    for f in range(0, len(falls), LANES):
+        top, votes, fall = same(0), same(0), load(falls, (f,))
+        for g in range(len(dense)):
+            top = larger(load(dense, (g, f)), top)
+        for g in range(len(dense)):
+            close = _fourth_power(larger(same(1) - fall * (top - load(dense, (g, f))), same(0.05)))
+            store(dense, (g, f), close)
+            votes = votes + _fourth_power(close)
+        store(peak, (f,), top)
+        store(ambiguity, (f,), votes)
     return peak, ambiguity
+
+
+@subroutine
+def _fourth_power(x: Lanes) -> Lanes:
+    return (x * x) * (x * x)
 
 
 @subroutine

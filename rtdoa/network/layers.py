@@ -6,6 +6,7 @@ A call of exp or log keeps a loop out of the vector registers, so series stand i
 import numpy as np
 
 from rtdoa.dsp.compiled import subroutine
+from rtdoa.dsp.lanes import LANES, load, same, store
 
 f4 = np.float32
 MEMORY_GAIN, NO_NEIGHBOUR = f4(2.0), f4(0.5)
@@ -13,17 +14,42 @@ MEMORY_GAIN, NO_NEIGHBOUR = f4(2.0), f4(0.5)
 
 @subroutine
 def dense(x: np.ndarray, w: np.ndarray) -> np.ndarray:
-    """x W + b, where b is the last row of `w`."""
-    result, bias = x @ w[:-1], w[-1]
-    for row in range(len(result)):
-        for column in range(len(bias)):
-            result[row, column] += bias[column]
-    return result
+    """x W + b, where b is the last row of `w`, if it has one to spare."""
+    if w.shape[1] >= LANES:
+        return _in_tiles(x, w)
+    wider = np.zeros((len(w), LANES), f4)
+    _copy(w, 0, wider, 0, w.shape[1])
+    return columns(_in_tiles(x, wider), 0, w.shape[1])
+
+
+product = dense
+
+
+@subroutine
+def plus(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`y` has the shape of `x`, or of one row. numba's own `+` takes one item at a time."""
+    sums = np.empty_like(x)
+    for row in range(len(x)):
+        other = min(row, len(y) - 1)
+        for column in range(x.shape[1]):
+            sums[row, column] = x[row, column] + y[other, column]
+    return sums
+
+
+@subroutine
+def times(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """As `plus`, but `y` may also be one column."""
+    products = np.empty_like(x)
+    for row in range(len(x)):
+        other = min(row, len(y) - 1)
+        for column in range(x.shape[1]):
+            products[row, column] = x[row, column] * (y[other, column] if y.shape[1] > 1 else y[other, 0])
+    return products
 
 
 @subroutine
 def relu(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, f4(0))
+    return np.maximum(x.reshape(-1), f4(0)).reshape(x.shape)
 
 
 @subroutine
@@ -49,12 +75,9 @@ def log(x: np.ndarray, scale: float, floor: float) -> np.ndarray:
 
 
 @subroutine
-def packed(x: np.ndarray) -> np.ndarray:
-    """Some columns of a matrix, in memory of their own."""
-    own = np.empty(x.shape, f4)
-    for row in range(x.shape[0]):
-        for column in range(x.shape[1]):
-            own[row, column] = x[row, column]
+def columns(x: np.ndarray, first: int, stop: int) -> np.ndarray:
+    own = np.empty((len(x), stop - first), f4)
+    _copy(x, first, own, 0, stop - first)
     return own
 
 
@@ -62,30 +85,25 @@ def packed(x: np.ndarray) -> np.ndarray:
 def join(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Side by side."""
     both = np.empty((len(left), left.shape[1] + right.shape[1]), f4)
-    for row in range(len(both)):
-        _copy(left[row], both[row])
-        _copy(right[row], both[row, left.shape[1] :])
+    _copy(left, 0, both, 0, left.shape[1])
+    _copy(right, 0, both, left.shape[1], right.shape[1])
     return both
 
 
 @subroutine
 def taps(x: np.ndarray) -> np.ndarray:
     """Each row between the one before and the one after, or zeros. A product with this is a convolution."""
-    width = x.shape[1]
-    rows, flat = np.zeros((len(x), 3 * width), f4), x.reshape(-1)
-    for row in range(len(x)):
-        _copy(flat[max(row - 1, 0) * width : (row + 2) * width], rows[row, width * (row == 0) :])
+    rows, width = np.zeros((len(x), 3 * x.shape[1]), f4), x.shape[1]
+    _copy(x[:-1], 0, rows[1:], 0, width)
+    _copy(x, 0, rows, width, width)
+    _copy(x[1:], 0, rows[:-1], 2 * width, width)
     return rows
 
 
 @subroutine
 def total(x: np.ndarray) -> np.ndarray:
     """One row: the sum of all."""
-    sums = np.zeros((1, x.shape[1]), f4)
-    for row in range(len(x)):
-        for column in range(x.shape[1]):
-            sums[0, column] += x[row, column]
-    return sums
+    return product(np.full((1, len(x)), 1, f4), x)
 
 
 @subroutine
@@ -102,8 +120,7 @@ def highest(x: np.ndarray) -> np.ndarray:
 def nearness(places: np.ndarray) -> np.ndarray:
     """(K, K): w / (NO_NEIGHBOUR + the row's sum of w), where w = exp(-distance^2 / 2)."""
     weights = np.empty((len(places), len(places)), f4)
-    axes = packed(places.T[:, :])
-    x, y, z = axes[0], axes[1], axes[2]
+    x, y, z = columns(places, 0, 1).ravel(), columns(places, 1, 2).ravel(), columns(places, 2, 3).ravel()
     for k in range(len(weights)):
         row, scale = weights[k], NO_NEIGHBOUR
         for other in range(len(row)):
@@ -121,12 +138,33 @@ def remember(x: np.ndarray, fresh: np.ndarray, w: np.ndarray, kept: float, state
     gates, result, width = dense(join(join(x, fresh), state[0]), w), np.empty_like(x), x.shape[1]
     for k in range(len(x)):
         taking, keeping, news, giving = gates[k], gates[k, width:], gates[k, 2 * width :], gates[k, 3 * width :]
-        own, output, store, both = x[k], state[0, k], state[1, k], result[k]
+        own, output, cell, both = x[k], state[0, k], state[1, k], result[k]
         for c in range(width):
-            store[c] = _logistic(keeping[c]) * store[c] + _logistic(taking[c]) * _tanh(news[c])
+            cell[c] = _logistic(keeping[c]) * cell[c] + _logistic(taking[c]) * _tanh(news[c])
         for c in range(width):
-            output[c] = _logistic(giving[c]) * _tanh(store[c])
+            output[c] = _logistic(giving[c]) * _tanh(cell[c])
             both[c] = f4(kept) * own[c] + MEMORY_GAIN * output[c]
+    return result
+
+
+@subroutine
+def _in_tiles(x: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """Six rows by LANES columns at a time, which fills the registers. BLAS would first repack these small matrices.
+
+    At an edge, a tile repeats the last row, or overlaps the tile before.
+    """
+    result, last, inputs = np.empty((len(x), w.shape[1]), f4), len(x) - 1, x.shape[1]
+    for i in range(0, len(x), 6):
+        j, k, m, n, o = min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last), min(i + 5, last)
+        for start in range(0, w.shape[1], LANES):
+            column = min(start, w.shape[1] - LANES)
+            a = b = c = d = e = f = load(w, (inputs, column)) if len(w) > inputs else same(0)
+            for at in range(inputs):
+                row = load(w, (at, column))
+                a, b, c = a + same(x[i, at]) * row, b + same(x[j, at]) * row, c + same(x[k, at]) * row
+                d, e, f = d + same(x[m, at]) * row, e + same(x[n, at]) * row, f + same(x[o, at]) * row
+            for index, sums in ((i, a), (j, b), (k, c), (m, d), (n, e), (o, f)):
+                store(result, (index, column), sums)
     return result
 
 
@@ -148,6 +186,14 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @subroutine
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for index in range(len(source)):  # a slice's assignment is several times slower, and slow to compile
-        target[index] = source[index]
+def _copy(source: np.ndarray, first: int, target: np.ndarray, to: int, width: int) -> None:
+    """target[:, to : to + width] = source[:, first : first + width], which is many times slower."""
+    if width < LANES:
+        for column in range(width):
+            for row in range(len(source)):
+                target[row, to + column] = source[row, first + column]
+        return
+    for start in range(0, width, LANES):
+        column = min(start, width - LANES)
+        for row in range(len(source)):
+            store(target, (row, to + column), load(source, (row, first + column)))

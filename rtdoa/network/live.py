@@ -11,7 +11,23 @@ import numpy as np
 from rtdoa.dsp.compiled import kernel
 from rtdoa.features.extractor import SETTING_CHANNELS, SOUND_CHANNELS
 from rtdoa.features.votes import SLOT_CHANNELS
-from rtdoa.network.layers import dense, f4, highest, join, log, nearness, packed, relu, remember, sigmoid, taps, total
+from rtdoa.network.layers import (
+    columns,
+    dense,
+    f4,
+    highest,
+    join,
+    log,
+    nearness,
+    plus,
+    product,
+    relu,
+    remember,
+    sigmoid,
+    taps,
+    times,
+    total,
+)
 
 KNOWN, BAND_WIDTH, WIDTH = 64, 32, 48  # channels: of a band from the array alone, of a band, and of a cell
 BROAD, NARROW, CONTESTED = 8, 24, 16  # channels in each kind of vote
@@ -67,9 +83,9 @@ SIZES = {  # inputs and outputs
 @kernel
 def acquaint(w: Weights, setting: np.ndarray) -> Acquaintance:
     """What follows from the array alone: each band's biases, the gates of its ballots, and the cells' bias."""
-    known, heard = relu(dense(setting, w.setting)), packed(setting[..., -1:])
-    gates = sigmoid(dense(known, w.band_gates)) * heard
-    return dense(known, w.band_biases), gates, dense(total(known * heard) / total(heard), w.cell_biases)
+    known, heard = relu(dense(setting, w.setting)), columns(setting, SETTING_CHANNELS - 1, SETTING_CHANNELS)
+    gates = times(sigmoid(dense(known, w.band_gates)), heard)
+    return dense(known, w.band_biases), gates, dense(total(times(known, heard)) / total(heard), w.cell_biases)
 
 
 @kernel
@@ -87,23 +103,26 @@ def step(
     The state, (*MEMORIES, K, WIDTH), moves on.
     """
     band_biases, gates, cell_bias = acquaintance
-    ballots = relu(dense(taps(relu(dense(taps(sounds), w.bands) + band_biases)), w.ballots)) * gates
-    broad, votes = packed(ballots[..., :BROAD]), (closeness * closeness) * (closeness * closeness)
-    liked = (closeness @ broad) * f4(4) / (total(broad) + f4(0.3)) - f4(1.5)
-    chosen = log(votes @ packed(ballots[..., BROAD:TALLIED]), 1.0, 0.3)
-    everywhere = dense(log(packed(total(ballots)[..., :TALLIED]), 0.2, 0.3), w.overall)
-    x = relu(dense(join(join(liked, chosen), slots), w.cells) + everywhere + cell_bias)
+    bands = relu(plus(dense(taps(sounds), w.bands), band_biases))
+    ballots, squared = times(relu(dense(taps(bands), w.ballots)), gates), times(closeness, closeness)
+    broad, votes = columns(ballots, 0, BROAD), times(squared, squared)
+    liked = times(product(closeness, broad), f4(4) / (total(broad) + f4(0.3))) - f4(1.5)
+    chosen = log(product(votes, columns(ballots, BROAD, TALLIED)), 1.0, 0.3)
+    everywhere = plus(dense(log(columns(total(ballots), 0, TALLIED), 0.2, 0.3), w.overall), cell_bias)
+    x = relu(plus(dense(join(join(liked, chosen), slots), w.cells), everywhere))
 
     # A cell's own features and its neighbours' mean: with no preferred axis, that needs no pole and no edge.
-    neighbours, fresh = nearness(places), packed(slots[..., :1])
-    x = x + relu(dense(join(x, neighbours @ x), w.convolution_1))
+    neighbours, fresh = nearness(places), columns(slots, 0, 1)
+    x = plus(x, relu(dense(join(x, product(neighbours, x)), w.convolution_1)))
     x = remember(x, fresh, w.memory_1, 0.5, state[0])
 
     # The cells that a band votes for share it out by their claims, so a source explains its own false lobes away.
-    claimed = votes * sigmoid(dense(x, w.claims))
-    shares = claimed * (f4(1) / (total(claimed) + f4(0.05)))
-    winnings = log(shares @ packed(ballots[..., TALLIED:]), 1.0, 0.1)
-    x = x + relu(dense(join(join(x, neighbours @ x), winnings), w.convolution_2) + dense(highest(x), w.rivals_2))
+    claimed = times(votes, sigmoid(dense(x, w.claims)))
+    shares = times(claimed, f4(1) / (total(claimed) + f4(0.05)))
+    winnings = log(product(shares, columns(ballots, TALLIED, BALLOTS)), 1.0, 0.1)
+    around = dense(join(join(x, product(neighbours, x)), winnings), w.convolution_2)
+    x = plus(x, relu(plus(around, dense(highest(x), w.rivals_2))))
     x = remember(x, fresh, w.memory_2, 0.25, state[1])
-    x = x + relu(dense(join(x, neighbours @ x), w.convolution_3) + dense(highest(x), w.rivals_3))
+    around = dense(join(x, product(neighbours, x)), w.convolution_3)
+    x = plus(x, relu(plus(around, dense(highest(x), w.rivals_3))))
     return x, dense(x, w.head)

@@ -6,7 +6,7 @@ from torch.nn.functional import linear
 
 from rtdoa.network.layers import MEMORY_GAIN, NO_NEIGHBOUR
 
-relu, sigmoid = torch.relu, torch.sigmoid
+plus, times, product, relu, sigmoid = torch.add, torch.mul, torch.matmul, torch.relu, torch.sigmoid
 
 
 def dense(x: Tensor, w: Tensor) -> Tensor:
@@ -17,8 +17,8 @@ def log(x: Tensor, scale: float, floor: float) -> Tensor:
     return torch.log(scale * x + floor)
 
 
-def packed(x: Tensor) -> Tensor:
-    return x
+def columns(x: Tensor, first: int, stop: int) -> Tensor:
+    return x[..., first:stop]
 
 
 def join(left: Tensor, right: Tensor) -> Tensor:
