@@ -129,7 +129,7 @@ class SteadyTones:
         reading = self._matcher.read(phasors[None], np.array([frequency_hz]))[0]
         sure = [d.point for step in self._heard for d in step if d.confidence > SURE]
         named = [lobe for lobe in reading.lobes if any(math.dist(lobe[0], point) < SAME_SOURCE / 2 for point in sure)]
-        return Reading(named, reading.match, True) if not reading.clear and len(named) == 1 else reading
+        return replace(reading, lobes=named, clear=True) if not reading.clear and len(named) == 1 else reading
 
     def _joined(self, found: list[Detection]) -> list[Detection]:
         """A tone adds a source where none is surer. One with no onset is a guess, for when nothing else is heard."""

@@ -98,7 +98,7 @@ class ToneEstimator:
         ):
             onset = self._onset(frequency_hz, PAST_FRAMES if tone is None else RISE_FRAMES)
             if tone is None or onset is not None:
-                self._tone = tone = HeldTone(FRAME_S, frequency_hz, onset)
+                self._tone = tone = HeldTone(FRAME_S, frequency_hz, onset, tone)
         tone.frequency_hz = frequency_hz
         tone.follow(power, phasors)
         if not tone.silent_s:

@@ -17,6 +17,7 @@ class Reading:
     lobes: list[tuple[Point, float]]  # each direction that fits, and how well against the first, which is the best
     match: float
     clear: bool  # one plane wave fits, and no other does
+    sharpness: float  # s in match = 1 - s d^2, at a small distance d from the best point
 
     @property
     def point(self) -> Point:
@@ -53,5 +54,7 @@ class ToneMatcher:
             likelihoods = np.exp((fits - top) / (0.03 * (top - mean[tone]) + 1e-6))
             lobes = zip(map(tuple, points[own].tolist()), likelihoods.tolist(), strict=True)
             clear = top > LEAST_MATCH and 1 - fits[1:].max(initial=0) > 1.5 * (1 - top) + 0.04
-            readings.append(Reading([lobe for lobe in lobes if lobe[1] > LEAST_LIKELIHOOD], top, bool(clear)))
+            sharpness = float(top - matches[tone, grid.neighbours[cells[own[0]]]].mean()) / grid.spacing**2
+            likely = [lobe for lobe in lobes if lobe[1] > LEAST_LIKELIHOOD]
+            readings.append(Reading(likely, top, bool(clear), sharpness))
         return readings

@@ -8,7 +8,7 @@ from rtdoa.arrays.tone_model import ToneModel
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter
-from tests.helpers import LINE, RATE_HZ, RING, SOLID, between, scene, share_right, sound, talker
+from tests.helpers import LINE, RATE_HZ, RING, SOLID, USB, between, scene, share_right, sound, talker
 
 PAPER = MicArray.from_positions([[0.08 * n, 0] for n in range(4)])
 
@@ -88,3 +88,27 @@ def test_trains_only_once(monkeypatch):
     first = ToneModel.cached(LINE)
     monkeypatch.delattr(ToneModel, "train")
     assert np.array_equal(ToneModel.cached(LINE).svr.weights, first.svr.weights)
+
+
+def bursts_in_a_live_room(azimuths_deg, frequency_hz):
+    """Each report's error and confidence. A burst starts while the last still rings."""
+    time_s, period_s = np.arange(3 * RATE_HZ) / RATE_HZ - 0.1, 0.45
+    emitters = []
+    for burst, azimuth_deg in enumerate(azimuths_deg):
+        gate = np.clip(np.minimum(time_s - period_s * burst, period_s * burst + 0.2 - time_s) / 0.002, 0, 1)
+        emitters.append(Emitter(gate * np.sin(2 * np.pi * frequency_hz * time_s), azimuth_deg, 0, 2.0))
+    return [
+        (abs(wrap_deg(source.azimuth - azimuths_deg[int((report.time - 0.1) // period_s)])), source.confidence)
+        for report in locate(scene(USB, *emitters, room=Room(0.8)), RATE_HZ, USB, mode="tone")
+        for source in report.sources
+        if report.time < 2.7 and (report.time - 0.1) % period_s > 0.08
+    ]
+
+
+@pytest.mark.parametrize("step_deg", [0, 20])
+def test_a_burst_in_the_last_ones_echo_is_right_or_doubted(step_deg):
+    errors_deg, confidences = np.concatenate(
+        [bursts_in_a_live_room(50 * case + step_deg * np.arange(6), 900 + 300 * case) for case in range(6)]
+    ).T
+    assert np.mean(confidences > 0.8) > 0.15 and errors_deg[confidences > 0.8].max() < 10
+    assert step_deg or errors_deg.mean() < 4
