@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from msgspec.structs import replace as changed
 
-from rtdoa import MicArray, Report, RtdoaError, Setup, Source, load_array
+from rtdoa import MicArray, Report, RtdoaError, Setup, Source, load_array, locate
 from rtdoa.arrays import layouts
 from rtdoa.arrays.beamformer.guide import fixed_direction
 from rtdoa.arrays.beamformer.separator import Separator
@@ -124,3 +124,12 @@ def test_each_turn_gets_a_clip_of_its_track_and_a_name_stays_text(tmp_path, monk
     assert_favours_the_first(soundfile.read(fixed)[0], both[::-1])
     with pytest.raises(RtdoaError, match="never overwritten"):
         export.export_sources(*given, out, lambda *_: None)
+
+
+def test_a_tap_on_one_microphone_between_two_talkers_spoils_neither():
+    array, turns = load_array("uma-8"), [([(0.5, 4)], 40, 0), ([(7.5, 11.5)], 200, 2)]
+    audio = scene(array, *(Emitter(sound("speech", 12, seed=seed, on=on), at) for on, at, seed in turns), snr_db=45)
+    tap = 0.1 * np.exp(-np.arange(800) / 100) * np.random.default_rng(0).standard_normal(800)
+    audio[6 * RATE_HZ :, array.channels[2]][:800] += tap
+    tracks = Separator(array, RATE_HZ).separate(audio, 0, locate(audio, RATE_HZ, array))
+    assert len(tracks) >= 2 and all(np.abs(track).max() < 1 for track in tracks.values())

@@ -109,6 +109,6 @@ def refine(parts: np.ndarray, priors: np.ndarray, spans: np.ndarray, shares: np.
             for t in range(len(own)):
                 total[t] += share[t]
         for k in range(len(spans)):
-            share = shares[f, k]
-            for t in range(frames):
-                share[t] = share[t] / totals[t] + np.float32(1e-12)  # denormal numbers are slow
+            share, total = shares[f, k, spans[k, 0] : spans[k, 1]], totals[spans[k, 0] : spans[k, 1]]
+            for t in range(len(share)):
+                share[t] = share[t] / total[t] + np.float32(1e-12)  # denormal numbers are slow
