@@ -49,6 +49,11 @@ class Localizer:
         self._tracker = Tracker(setup.array.coverage)
 
     @property
+    def step(self) -> int:
+        """Samples from one report to the next."""
+        return self._estimator.step
+
+    @property
     def awaited(self) -> int:
         """How many more samples the next report needs."""
         return self._estimator.step - self._pending.shape[1]

@@ -70,6 +70,10 @@ class LiveEngine(Engine):
         return self.feed.clock_s() - REPORT_LAG_S - STEP_S / 2
 
     @property
+    def step(self) -> int:
+        return self._localizer.step
+
+    @property
     def setup(self) -> Setup:
         return self._wanted
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from rtdoa.audio.feed import as_float
 from rtdoa.audio.ring import Reader
-from rtdoa.dsp.frames import step_samples
 from rtdoa.engine.beam import Beam
 from rtdoa.engine.live import MOST_BEHIND_S, LiveEngine
 from rtdoa.report import Report, Source
@@ -27,7 +26,7 @@ class Sound(NamedTuple):
 
 def sounds(engine: LiveEngine, target: Target, record: Path | None = None) -> Generator[list[Sound]]:
     """As `engine.run`. There is silence until a talker is first heard, and for audio that was left too long unread."""
-    reader, beam, step = Reader(engine.feed.ring), Beam(engine.rate_hz), step_samples(engine.rate_hz)
+    reader, beam, step = Reader(engine.feed.ring), Beam(engine.rate_hz), engine.step
     beam.target = target if isinstance(target, Source) else None
     most = round(MOST_BEHIND_S * engine.rate_hz) + step
     held = np.zeros((0, engine.channels), np.float32)  # it ends at the reader's position

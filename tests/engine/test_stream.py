@@ -60,7 +60,15 @@ def test_the_library_ignores_a_sector():
     assert np.median([source.azimuth for report in reports for source in report.unwanted]) == pytest.approx(80, abs=6)
 
 
-@pytest.mark.parametrize("target", [{"talker": 1}, {"direction": 80}, {"direction": (170, 0), "heading": lambda _: 90}])
+@pytest.mark.parametrize(
+    "target",
+    [
+        {"talker": 1},
+        {"direction": 80},
+        {"direction": (170, 0), "heading": lambda _: 90},
+        {"direction": 80, "mode": "tone"},
+    ],
+)
 def test_one_talker_or_direction_is_heard_with_no_sample_missing(target):
     heard = np.concatenate([sound.samples for sound in listen_to(array=RING, duration_s=1.2, **target)])
     assert len(heard) == 1.2 * RATE_HZ
