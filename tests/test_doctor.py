@@ -6,10 +6,14 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter1d
 
 from rtdoa import MicArray, diagnose, load_array
 from rtdoa.arrays import layouts
+from rtdoa.doctor import examine
+from rtdoa.health.dropouts import DropoutWatch
 from rtdoa.health.orders import symmetries
 from rtdoa.simulate.scene import Emitter, Faults
 from tests.helpers import LINE, RATE_HZ, RING, SOLID, USB, scene, sound, talker, usb_talker
@@ -101,3 +105,24 @@ def test_it_says_when_the_sound_is_too_little(signal):
     diagnosis = diagnose(scene(SQUARE, Emitter(signal, 70))[:, [1, 0, 2, 3]], RATE_HZ, SQUARE)
     assert diagnosis.findings == ()
     assert "too little to judge the geometry" in diagnosis.unjudged[-1]
+
+
+@given(st.integers(0, 999))
+def test_a_hole_is_counted_once_however_the_audio_is_cut(seed):
+    rng, watch = np.random.default_rng(seed), DropoutWatch(4, RATE_HZ)
+    audio, length = rng.choice([-1, 1], (4, 40_000)) * rng.uniform(0.5, 1, (4, 40_000)), rng.integers(20, 7000)
+    audio[:, 9000 : 9000 + length] = audio[:, 24_000:] = 0
+    for block in np.split(audio, np.sort(rng.integers(5000, 30_000, 12)), axis=1):
+        watch.push(block)
+    assert (watch.holes_s, watch.longest_s) == ([length / RATE_HZ], 1.0)
+
+
+def test_lasting_zeros_are_a_fault_of_a_device_and_a_remark_on_a_file():
+    audio = np.pad(AUDIO, [(0, 3 * RATE_HZ), (0, 0)])
+    assert "zeros for 3.0 s" in diagnose(audio, RATE_HZ, USB).unjudged[0]
+    assert "zeros for 3.0 s" in examine(lambda: [audio], RATE_HZ, 6, USB, live=True).findings[0].cause
+
+
+def test_a_pair_passes_only_once_it_has_been_heard():
+    audio = talker(pair := load_array("stereo"), 40)
+    assert diagnose(audio, RATE_HZ, pair).passed and not diagnose(audio[:2000, [0, 0]], RATE_HZ, pair).passed

@@ -112,7 +112,9 @@ def _of_device(device: str | None, described: ArrayFile | None, duration_s: floa
     except RtdoaError as error:
         return Diagnosis((Finding("device", error.cause, error.cure or "See docs/troubleshooting.md."),))
     blocks = _joined(heard, feed.channels)
-    return examine(lambda: blocks, feed.rate_hz, feed.channels, array, gaps_s, chosen.array_file.device.advice)
+    return examine(
+        lambda: blocks, feed.rate_hz, feed.channels, array, gaps_s, chosen.array_file.device.advice, live=True
+    )
 
 
 def _joined(pieces: list[np.ndarray], channels: int) -> list[np.ndarray]:

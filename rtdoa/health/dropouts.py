@@ -6,19 +6,26 @@ HOLE_S = (0.001, 0.5)
 AROUND_S = 0.02
 
 
-def holes_s(audio: np.ndarray, rate_hz: int) -> list[float]:
-    """The length of each hole that lies wholly within (microphones, samples)."""
-    if not audio.size:
-        return []
-    sounding, around = np.count_nonzero(audio, axis=0) > 0, round(AROUND_S * rate_hz)
-    edges = np.flatnonzero(np.diff(sounding))[int(not sounding[0]) :] + 1
-    starts, stops = edges[: len(edges) - 1 : 2], edges[1::2]
-    lengths_s = (stops - starts) / rate_hz
-    return [
-        float(lengths_s[hole])
-        for hole in np.flatnonzero((HOLE_S[0] <= lengths_s) & (lengths_s <= HOLE_S[1]))
-        if _abrupt(audio[:, : starts[hole]][:, : -around - 1 : -1]) and _abrupt(audio[:, stops[hole] :][:, :around])
-    ]
+class DropoutWatch:
+    """Takes (microphones, samples), however they are cut."""
+
+    def __init__(self, microphones: int, rate_hz: int) -> None:
+        self.holes_s: list[float] = []
+        self.longest_s = 0.0  # of any run of zeros after a sound, which if it is no hole may be an edit or a mute
+        self._rate_hz, self._around = rate_hz, round(AROUND_S * rate_hz)
+        self._tail, self._since_sound = np.zeros((microphones, 0), np.float32), -np.inf
+
+    def push(self, block: np.ndarray) -> None:
+        audio, around = np.concatenate([self._tail, block], axis=1), self._around
+        sounding, known = np.flatnonzero(audio.any(axis=0)), self._tail.shape[1]
+        for start, stop in np.c_[sounding[:-1] + 1, sounding[1:]][np.diff(sounding) > HOLE_S[0] * self._rate_hz]:
+            length_s, before, after = (stop - start) / self._rate_hz, audio[:, :start], audio[:, stop : stop + around]
+            is_due = known < stop + around <= audio.shape[1] and length_s <= HOLE_S[1]
+            if is_due and _abrupt(before[:, : -around - 1 : -1]) and _abrupt(after):
+                self.holes_s.append(float(length_s))
+        runs = np.diff(np.r_[known - self._since_sound - 1, sounding[sounding >= known], audio.shape[1]]) - 1
+        self.longest_s = max(self.longest_s, float(runs.max()) / self._rate_hz)
+        self._since_sound, self._tail = runs[-1], audio[:, -round(HOLE_S[1] * self._rate_hz) - 2 * around :]
 
 
 def _abrupt(audio: np.ndarray) -> bool:

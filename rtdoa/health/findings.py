@@ -109,6 +109,14 @@ def elsewhere(channels: list[int]) -> Finding:
     )
 
 
+def muted(zeros_s: float) -> Finding:
+    return Finding(
+        "silent",
+        f"The microphones gave only zeros for {zeros_s:.1f} s.",
+        "Check the mute button and the cable, and turn off any noise gate in the system's sound settings.",
+    )
+
+
 def dropped(count: int, lost_s: float) -> Finding:
     return Finding(
         "dropped",
