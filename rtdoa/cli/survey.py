@@ -40,6 +40,8 @@ def survey(
         raise RtdoaError(
             "Which arrays are there?", "Give either --array, with --device for each, or a draft as --site."
         )
+    if not files and stream != o.Stream():
+        raise RtdoaError("A stream's format is given only with files.", "Live, each array's own file gives its rate.")
     draft = load_site(site, placed=False) if site else _draft(array or [], device or [], len(files or ()))
     check_survey(draft, distance)
     storage.check_free(out)

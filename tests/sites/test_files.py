@@ -9,6 +9,7 @@ from rtdoa import RtdoaError, load_site, locate_site, survey_site
 from rtdoa.arrays.files import write_array_file
 from rtdoa.dsp.angles import wrap_deg
 from rtdoa.sites.clocks import FRAME_S, find_clock
+from rtdoa.sites.site import Entry, Site, SiteFile
 from rtdoa.sites.survey.procedure import survey_bearings
 from tests.helpers import RATE_HZ, RING, assert_refused, lines, run
 from tests.sites.geometry import TRIANGLE, gaps_m, heard, site_of
@@ -146,3 +147,16 @@ def test_a_recorded_walk_gives_a_site_file_that_locates(scene, tmp_path):
     assert_refused(run(*command, "--array=respeaker-usb"), "never overwritten")
     with pytest.raises(RtdoaError, match="in metres"):
         survey_site(site, scene[1], 440)
+
+
+@pytest.mark.parametrize("turns_deg", [(-60, 60), (15, -15), (135, 45)])
+def test_two_lines_are_surveyed_on_the_side_that_the_draft_gives(turns_deg):
+    def site(errors_deg, places=((0, 0, 1), (4, 0, 1))):
+        entries = map(Entry, 2 * ["respeaker-linear-4"], places, np.add(turns_deg, errors_deg).tolist(), strict=True)
+        return Site.of(SiteFile(tuple(entries)))
+
+    walk = heard(site(0), lambda time_s: [[0.5 + 0.1 * time_s, 0, 1.5]], 30)
+    found = [station.entry.turn for station in survey_bearings(site(6), walk, 4).site.stations]
+    assert np.abs(wrap_deg(np.subtract(found, turns_deg))).max() < 6
+    with pytest.raises(RtdoaError, match="before or behind"):
+        survey_bearings(site(0, (None, None)), walk, 4)

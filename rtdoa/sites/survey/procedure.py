@@ -6,10 +6,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from rtdoa.dsp.angles import wrap_deg
 from rtdoa.errors import RtdoaError
 from rtdoa.sessions.recording import Recording
 from rtdoa.sites.recordings import Heard, Tell, find_clocks, heard_in
-from rtdoa.sites.site import CLOSEST_M, Site
+from rtdoa.sites.site import CLOSEST_M, Site, Station
 from rtdoa.sites.survey.adjustment import Adjusted, Ranges, adjust
 from rtdoa.sites.survey.ranges import further_s
 from rtdoa.sites.survey.search import rough_poses
@@ -17,6 +18,7 @@ from rtdoa.sites.survey.walk import INSTRUCTIONS, Poses, Walk, walk_in
 
 MOST_MISFIT_DEG, MOST_TURN_DOUBT_DEG, MOST_PLACE_DOUBT = 7.0, 2.5, 0.055  # the last, of the arrays' spread
 LEAST_LEVEL_CHANGE_DB, MOST_SWAY_DEG = 4.0, 6.0
+CLEARLY_NEARER_DEG = 10.0
 
 
 class Survey(NamedTuple):
@@ -49,9 +51,9 @@ def survey_bearings(draft: Site, heard: Iterable[Heard], distance_m: float) -> S
 
 def _survey(draft: Site, walk: Walk, distance_m: float, ranges: Ranges | None) -> Survey:
     """The draft keeps its heights and, if it has them, the first array's place and the direction of the second."""
-    found = _of_two(walk, distance_m) if len(draft.stations) == 2 else _of_more(walk, distance_m, ranges)
     first, second = (complex(*station.at_m[:2]) for station in draft.stations[:2])
     way = (second - first) / abs(second - first) if second != first and draft.stations[1].entry.at else 1
+    found = _of_two(draft, way, walk, distance_m) if len(draft.stations) == 2 else _of_more(walk, distance_m, ranges)
     entries = [
         msgspec.structs.replace(
             station.entry,
@@ -67,7 +69,7 @@ def _survey(draft: Site, walk: Walk, distance_m: float, ranges: Ranges | None) -
     return Survey(site, found.place_doubt_m, found.turn_doubt_deg)
 
 
-def _of_two(walk: Walk, distance_m: float) -> Adjusted:
+def _of_two(draft: Site, way: complex, walk: Walk, distance_m: float) -> Adjusted:
     """Any two bearings cross, whatever the turns. But on the line between two arrays, each points at the other."""
     mean = np.sum(walk.weights * walk.bearings, axis=0)
     offs_deg = np.angle(walk.bearings / mean, deg=True)
@@ -76,7 +78,22 @@ def _of_two(walk: Walk, distance_m: float) -> Adjusted:
     if sway_deg > MOST_SWAY_DEG or change_db < LEAST_LEVEL_CHANGE_DB:
         raise RtdoaError("The voice did not move along the line between the two arrays.", INSTRUCTIONS)
     towards = np.exp(1j * (np.angle(mean) + np.deg2rad(np.median(offs_deg, axis=0))))
-    return Adjusted(Poses(np.array([0j, distance_m]), np.array([1, -1]) / towards), 0.0, max(sway_deg, 1.0), sway_deg)
+    turns = list(map(_turn, draft.stations, (way, -way), towards, strict=True))
+    return Adjusted(Poses(np.array([0j, distance_m]), np.array(turns) / way), 0.0, max(sway_deg, 1.0), sway_deg)
+
+
+def _turn(station: Station, way: complex, heard: complex) -> complex:
+    """Of an array that hears the other one, which lies that `way`. A line hears the same if that is behind it."""
+    if (axis_deg := station.array.coverage.axis_deg) is None:
+        return way / heard
+    turns = way / np.array([heard, np.exp(2j * np.deg2rad(axis_deg)) / heard])
+    offs_deg = np.abs(wrap_deg(np.angle(turns, deg=True) - station.entry.turn))
+    if not station.entry.at or np.ptp(offs_deg) < CLEARLY_NEARER_DEG < abs(np.angle(turns[0] / turns[1], deg=True)):
+        raise RtdoaError(
+            f"{station.name} cannot tell whether the other array is before or behind it.",
+            "Give --site a draft with its rough `at` and `turn`, and let it face the other array, or add a third.",
+        )
+    return complex(turns[offs_deg.argmin()])
 
 
 def _of_more(walk: Walk, distance_m: float, ranges: Ranges | None) -> Adjusted:
