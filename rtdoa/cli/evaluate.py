@@ -9,7 +9,6 @@ import typer
 from rtdoa import storage
 from rtdoa.cli import options as o
 from rtdoa.cli.aiming import HeadingOption, headed
-from rtdoa.cli.locate import MAX_PLOTTED
 from rtdoa.cli.recordings import RecordingOpener, followed
 from rtdoa.cli.terminal import results
 from rtdoa.errors import RtdoaError
@@ -40,9 +39,7 @@ def evaluate(
     if plot:
         from rtdoa.outputs.plots import check_plot_path
 
-        check_plot_path(plot)
-        if len(files) > MAX_PLOTTED:
-            raise RtdoaError(f"--plot draws {MAX_PLOTTED} recordings at most.")
+        check_plot_path(plot, len(files))
     opener = RecordingOpener(array, choices, stream)
     recordings = [headed(opener([file]), heading) for file in files]
     truths, scores = [read_labels(labels or labels_beside(file)) for file in files], dict[str, Score]()

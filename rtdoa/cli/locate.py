@@ -19,8 +19,6 @@ from rtdoa.sessions.recording import Analysis, Recording
 if TYPE_CHECKING:
     from rtdoa.outputs.plots import BearingPlot
 
-MAX_PLOTTED = 40
-
 
 @o.grouped
 def locate(
@@ -74,11 +72,9 @@ def locate(
 
 
 def _picture(path: Path, count: int) -> BearingPlot:
-    if count > MAX_PLOTTED:
-        raise RtdoaError(f"--plot draws {MAX_PLOTTED} recordings at most.")
     from rtdoa.outputs.plots import BearingPlot, check_plot_path
 
-    check_plot_path(path)
+    check_plot_path(path, count)
     return BearingPlot()
 
 

@@ -19,6 +19,10 @@ class Link(ABC):
         self.name, self.connected, self._closing = name, False, threading.Event()
         self._thread = watched_thread(thread_name, self._run, failed)
 
+    @property
+    def ended(self) -> bool:
+        return not self._thread.is_alive()
+
     def close(self) -> None:
         self._closing.set()
         self._thread.join(PARTING_S)

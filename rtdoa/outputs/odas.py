@@ -44,11 +44,11 @@ class Tracked:
 
 
 def potential(report: Report) -> list[str]:
-    """The sources, and then the spectrum's lesser peaks, strongest first."""
+    """The sources, and then the spectrum's lesser peaks, strongest first. An unwanted source's peak is left out."""
     found = [(source.confidence, source.azimuth, source.elevation) for source in report.sources]
     for peak in np.flatnonzero(local_maxima(report.spectrum, circular=True)):
         azimuth_deg = float(SPECTRUM_AZIMUTHS_DEG[peak])
-        if all(abs(wrap_deg(azimuth_deg - source.azimuth)) > APART_DEG for source in report.sources):
+        if all(abs(wrap_deg(azimuth_deg - source.azimuth)) > APART_DEG for source in report.sources + report.unwanted):
             found.append((float(report.spectrum[peak]), azimuth_deg, None))
     strongest = [*sorted(found, key=lambda entry: -entry[0]), *[(0.0, 0.0, 90.0)] * SLOTS][:SLOTS]
     return [f'{{ {_direction(azimuth, elevation)}, "E": {energy:.3f} }}' for energy, azimuth, elevation in strongest]

@@ -11,7 +11,7 @@ from rtdoa.report import Report
 
 
 class OscSender:
-    connected = True  # UDP cannot know
+    connected, ended = True, False  # UDP cannot know
 
     def __init__(self, address: Address) -> None:
         self.name = f"OSC to {address}"

@@ -24,6 +24,10 @@ class Outlet(Protocol):
     def connected(self) -> bool:
         """Whether anyone is there, as far as can be known."""
 
+    @property
+    def ended(self) -> bool:
+        """Whether it has failed or been closed, so that nobody can come."""
+
     def put(self, reports: list[Report]) -> None:
         """Never waits."""
 

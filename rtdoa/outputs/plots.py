@@ -20,9 +20,13 @@ from rtdoa.imaging.projections import MapProjection, graticule, map_projection
 from rtdoa.outputs.colours import HEAT, SOURCE_COLOURS, source_colour
 from rtdoa.report import DirectionMap, Report
 
+MOST_PLOTTED = 40
 
-def check_plot_path(path: Path) -> None:
+
+def check_plot_path(path: Path, recordings: int = 1) -> None:
     """Call before the work that a plot will show."""
+    if recordings > MOST_PLOTTED:
+        raise RtdoaError(f"--plot draws {MOST_PLOTTED} recordings at most.")
     if path.is_dir() or not path.suffix or not path.parent.is_dir():  # matplotlib would add a suffix, unchecked
         raise RtdoaError(f"A plot needs a name such as plot.png, in a folder that exists, not {path}.")
     storage.check_free(path, b"Matplotlib")  # which signs its PNG, PDF and SVG files

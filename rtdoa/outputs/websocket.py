@@ -44,8 +44,12 @@ class WebSocketServer:
     def connected(self) -> bool:
         return bool(self._clients)
 
+    @property
+    def ended(self) -> bool:
+        return not self._thread.is_alive()
+
     def put(self, reports: list[Report]) -> None:
-        if self._clients and self._thread.is_alive() and not self._closing.is_set():
+        if self._clients and not self.ended and not self._closing.is_set():
             self._loop.call_soon_threadsafe(self._post, reports)
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from rtdoa.outputs.odas import OdasClient, Tracked
 from rtdoa.outputs.osc import OscSender
 from rtdoa.outputs.outlet import Address
 from tests.broker import broker
-from tests.helpers import free_port, wait_until
+from tests.helpers import RING, free_port, run, talker, wait_until, write_session
 
 NAMED = Source(3, 90.0, None, 0.5, -30.0, 0.75, 'Zoë/#+ "A"')
 
@@ -107,3 +107,10 @@ def test_a_sender_that_fails_says_so(monkeypatch):
         wait_until(lambda: client.put([Report(1.0, [])]) or told)
         client.close()
     assert "ZeroDivisionError" in told[0]
+
+
+def test_a_replay_does_not_wait_for_a_broker_that_has_refused(tmp_path):
+    session = write_session(tmp_path / "s", RING, talker(RING, 30, 0.5))
+    with broker(tmp_path, port := free_port(), login=("ann", "a secret")):
+        done = run("replay", session, "--json", "--mqtt", port)
+    assert (done.returncode, len(done.stdout.splitlines())) == (1, 10) and "Not all was sent" in done.stderr

@@ -102,6 +102,7 @@ def test_potential_sources_are_the_spectrums_peaks():
         (0, 0),
         (0, 0),
     ]
+    assert json.loads(potential(Report(1.0, [], spectrum=spectrum, unwanted=[LEFT]))[0])["E"] == 0.2
 
 
 def test_osc_reaches_a_receiver_and_needs_none():
