@@ -25,7 +25,7 @@ _LAYOUT = "Head the columns time and heading, and give seconds from the start of
 
 
 class LiveHeading:
-    """Any thread may `set` it. Between readings it is interpolated, and before the first it is 0."""
+    """Any thread may `set` it. Between readings it is interpolated, and until the first comes it is 0."""
 
     def __init__(self) -> None:
         self._readings: deque[tuple[float, float]] = deque(maxlen=KEPT_READINGS)  # unwrapped
@@ -53,7 +53,10 @@ class LiveHeading:
             last_s, last_deg = self._readings[-1]
             if not 0 < (late_s := wall_time - last_s) <= EXTRAPOLATED_S:
                 return self._interpolated(wall_time)
-            return last_deg + (last_deg - self._interpolated(last_s - SPEED_OVER_S)) * late_s / SPEED_OVER_S
+            # The lesser of the last two speeds, so that one jump does not run on.
+            span_s = max(SPEED_OVER_S, last_s - self._readings[max(len(self._readings) - 2, 0)][0])
+            before_deg, earlier_deg = (self._interpolated(last_s - spans * span_s) for spans in (1, 2))
+            return last_deg + sorted([0, last_deg - before_deg, before_deg - earlier_deg])[1] * late_s / span_s
 
     def _interpolated(self, wall_time: float) -> float:
         after = bisect_right(self._readings, wall_time, key=itemgetter(0))

@@ -92,3 +92,11 @@ def test_a_heading_over_osc_survives_rubbish_and_is_kept_in_the_session(tmp_path
     stored = [report for batch in Recording.of_session(tmp_path / "s").reports() for report in batch]
     assert (len(told), {report.heading for report in stored}) == (1, {120})
     assert np.median([source.azimuth for report in stored for source in report.sources]) == pytest.approx(200, abs=6)
+
+
+@pytest.mark.parametrize("rate_hz", [10, 50])
+def test_a_jump_in_a_live_heading_does_not_run_on(rate_hz):
+    heading, now_s = LiveHeading(), time.time()
+    for ago in range(10, -1, -1):
+        heading.set(0 if ago else 90, now_s - ago / rate_hz)
+    assert heading.at(now_s + 0.1) == pytest.approx(90, abs=0.01)
