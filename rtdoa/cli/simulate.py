@@ -28,6 +28,7 @@ from rtdoa.sites.site import load_site
 
 MOST_SAMPLES = 1 << 27  # over all channels; the scene is rendered in memory
 MARK = "rtdoa scene"  # in each of its files; the labels have it as their format
+FORMATS = ("WAV", "W64", "RF64", "AIFF", "CAF", "FLAC")
 LONGEST_RT60_S = 3.0
 TONE_STARTS_S = 0.3
 REPLACED, FURTHEST_M = f"Part of an {MARK}, which the next of its name replaces.", 100
@@ -79,8 +80,11 @@ class _Recipe(NamedTuple):
             Setup(array).check_input(count, self.rate_hz)
         if not self.duration_s <= (most_s := MOST_SAMPLES // (self.rate_hz * sum(channels))):
             raise RtdoaError(f"With this array and rate, a scene can last {most_s} s at most.")
-        if out.suffix[1:].upper() not in ("WAV", "W64", "RF64", "AIFF", "CAF", *["FLAC"] * (max(channels) <= 8)):
+        if out.suffix[1:].upper() not in FORMATS or (out.suffix.lower() == ".flac" and max(channels) > 8):
             raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
+        for other in (out.with_suffix(f".{suffix.lower()}") for suffix in FORMATS):
+            if other.suffix != out.suffix.lower() and other.exists():
+                raise RtdoaError(f"{out.name} and {other} would share their labels.", "Choose another name.")
 
     def signals(self, specs: list[str], places: str, example: str) -> Iterator[tuple[np.ndarray, re.Match[str]]]:
         """Each source's sound, and what `places` matched of it."""
@@ -92,6 +96,8 @@ class _Recipe(NamedTuple):
                     f"Cannot read the source {spec!r}.", f"Write {example}, with one of: {', '.join(sounds.SOUNDS)}."
                 )
             if name not in ("tone", "beeps"):
+                if found["hz"]:
+                    raise RtdoaError(f"Only tone and beeps take a frequency, and {spec!r} is neither.")
                 yield sounds.SOUNDS[name](samples, rate_hz, rng), found
                 continue
             if not 20 <= (frequency_hz := float(found["hz"] or 1500)) < NYQUIST_SHARE * rate_hz:
@@ -126,6 +132,9 @@ def _of_array(out: Path, array: str | None, specs: list[str], recipe: _Recipe) -
         Emitter(signal, _path_deg(found[3], found[4]), _path_deg(found[5] or "0", found[6]))
         for signal, found in recipe.signals(specs, _ANGLES, "speech@40")
     ]
+    for spec, emitter in zip(specs, emitters, strict=True):
+        if np.abs(emitter.elevation_deg).min() > 90:
+            raise RtdoaError(f"In {spec!r}, the elevation is beyond 90°.", "Give each source a --source of its own.")
     emitters, room = staged(microphones, emitters, recipe.rt60_s)
     heard = render(microphones, emitters, rate_hz=recipe.rate_hz, room=room, snr_db=recipe.snr_db, seed=recipe.seed)
     audio = np.zeros((len(heard), max(microphones.channels) + 1), np.float32)
