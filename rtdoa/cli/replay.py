@@ -56,10 +56,12 @@ def replay(
         sites.refuse_options(printing, stream, array=array, video=video, export=export, heading=heading)
         sites.replay(path, printing)
         return
+    if export and (printing or sending != Sending()):
+        raise RtdoaError("--export writes only the video.", "Run replay again to print or send the reports.")
     app = None if printing or sending.headless or export else gui()
     recording, anew = _open(path, array, choices, stream, heading)
     if export:
-        _export(recording, reanalyse or anew, VideoTrack(video) if video else recording.video(), export, level=level)
+        _export(recording, reanalyse or anew, recording.video(video), export, level=level)
         return
     with sending.outlets() as outlets:
         if app:
@@ -104,8 +106,9 @@ def separate(
 
 def _export(recording: Recording, anew: bool, video: VideoTrack | None, path: Path, *, level: bool) -> None:
     gui(needs_display=False).start_offscreen()
-    from rtdoa.gui.video_export import export_video
+    from rtdoa.gui.video_export import check_video_path, export_video
 
+    check_video_path(path)
     history = History()
     for reports in _batches(recording, anew, printed=False):
         history.add(reports)
@@ -133,7 +136,7 @@ def _sent(batches: Iterable[list[Report]], outlets: Sequence[Outlet]) -> Iterato
     for outlet in outlets:
         if not outlet.connected:
             say(f"Waiting for the other end: {outlet.name}.")
-        while not outlet.connected:
+        while not (outlet.connected or outlet.ended):
             time.sleep(0.05)
     started_s = time.monotonic()
     for report in chain.from_iterable(batches):

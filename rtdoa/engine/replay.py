@@ -88,7 +88,7 @@ class Player(Engine):
 
     def use_video(self, path: Path | None = None) -> None:
         """That file's or, without one, the recording's own, if it has any."""
-        if video := VideoTrack(path) if path else self.recording.video():
+        if video := self.recording.video(path):
             from rtdoa.video.files import PlayedVideo  # late, as most recordings have no use for FFmpeg
 
             pose = self.recording.camera_pose()

@@ -22,7 +22,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.gui.jobs import Jobs
 from rtdoa.gui.launcher import EngineLauncher
 from rtdoa.gui.preferences import Preferences
-from rtdoa.imaging.camera_pose import CameraPose, kept_pose_path
+from rtdoa.imaging.camera_pose import CameraPose, keep_for_array, kept_pose_path
 from rtdoa.outputs.outlet import Outlet
 from rtdoa.sectors import Sector
 from rtdoa.sessions import format
@@ -100,8 +100,7 @@ class EngineController(QObject):
 
     def open_path(self, path: Path, array: str | None = None) -> None:
         """A session (its folder, or any file in it) or an audio file. If it fails, what is running goes on."""
-        if self.recorder:
-            self.told.emit("Stop the recording first.")
+        if not self._may_leave():
             return
         session = (
             path
@@ -166,9 +165,7 @@ class EngineController(QObject):
             self.told.emit(str(error))
             return
         if self.scene and pose._replace(turn_deg=0) != self.scene.array.pose._replace(turn_deg=0):
-            if self.recorder:
-                self.told.emit("Stop the recording first.")
-            else:
+            if self._may_leave():
                 self._switch(lambda: (*self.launcher.demo(posed), ""))  # the simulated array must be set up so too
             return
         setup, on_device = self.engine.setup, None if self.scene else self.live
@@ -230,6 +227,8 @@ class EngineController(QObject):
             path = self.player.recording.camera_pose_path if self.player else kept_pose_path(engine.setup.array)
             if not self.scene:
                 self.jobs.run(partial(pose.save, path))
+            if self.player and not self.player.recording.header:
+                self.jobs.run(partial(keep_for_array, engine.setup.array, pose))
 
     def record(self, on: bool) -> None:
         if (live := self.live) is None:
@@ -242,15 +241,19 @@ class EngineController(QObject):
 
     def let_go(self, then: Callable[[], None]) -> None:
         """Closes the engine, so that its device is free for a site."""
-        if self.recorder:
-            self.told.emit("Stop the recording first.")
-            return
-        self._show(None, None, "A site has a window of its own. Choose an input to come back to one array.")
-        self.jobs.run(self._close, lambda _: then())
+        if self._may_leave():
+            self._show(None, None, "A site has a window of its own. Choose an input to come back to one array.")
+            self.jobs.run(self._close, lambda _: then())
 
     def close(self) -> None:
         self.jobs.run(self._close)
         self.jobs.finish(wait_s=6)
+
+    def _may_leave(self) -> bool:
+        """Whether the engine may be closed. If not, the user is told why."""
+        if self.recorder:
+            self.told.emit("Stop the recording first.")
+        return self.recorder is None
 
     def _video_opened(self, _: object = None) -> None:
         if self.engine and self.engine.video:

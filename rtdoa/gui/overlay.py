@@ -49,7 +49,10 @@ class Overlay:
             range_db = np.clip(top_db - np.nanmedian(levels_db), LEAST_RANGE_DB, LEVEL_RANGE_DB)
             shares = np.nan_to_num(1 + (levels_db - top_db) / range_db).clip(0, 1)
             band = "{:.1f} to {:.1f} kHz".format(*self._level.band_hz / 1000)
-            self._scale = f"{top_db - range_db:.0f}", f"{top_db:.0f} dB, {band}"
+            self._scale = (
+                f"{top_db - range_db:.0f}",
+                f"{top_db:.0f} dB, {band}{', as the array faces' * bool(self._turn_deg)}",
+            )
         self.heat = (255 * shares).astype(np.uint8)
 
     def place_of(self, sources: Sequence[Source]) -> np.ndarray:

@@ -30,6 +30,12 @@ MAP_SIZE_PX, MAP_MARGIN_PX, TEXT_PX = (720, 1280), 50, 14
 SOUND_S = 1  # is read at once
 
 
+def check_video_path(path: Path) -> None:
+    if path.suffix.lower() != ".mp4" or not path.parent.is_dir():
+        raise RtdoaError(f"The video needs a name that ends in .mp4, in a folder that exists, not {path}.")
+    storage.check_free(path)
+
+
 def export_video(
     recording: Recording,
     history: History,
@@ -40,9 +46,7 @@ def export_video(
     level: bool = False,
 ) -> None:
     """The sound is the first microphone's, brought up to a level to listen at."""
-    if path.suffix.lower() != ".mp4":
-        raise RtdoaError(f"The video needs a name that ends in .mp4, not {path.name}.")
-    storage.check_free(path)
+    check_video_path(path)
     rate_hz, part = recording.rate_hz, path.with_name(f"{path.name}.{os.getpid()}.part")
     with ExitStack() as stack:
         stack.callback(part.unlink, missing_ok=True)

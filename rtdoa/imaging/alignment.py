@@ -38,7 +38,7 @@ def align(array: MicArray, sightings: Sequence[Sighting], aspect: float) -> Alig
         raise RtdoaError(f"It takes {LEAST_SIGHTINGS} claps, and five are better.")
     directions, places = map(np.array, zip(*sightings, strict=True))
     fits = [_fit(array, directions, places, aspect, mirror) for mirror in (1, -1)]
-    pinhole, misses_rad = min(fits, key=lambda fit: np.minimum(fit[1], WRONG_RAD).sum())
+    pinhole, misses_rad = min(fits, key=lambda fit: _cost_rad(*fit))
     right = misses_rad < WRONG_RAD
     if np.sum(~right) > (len(sightings) - LEAST_SIGHTINGS + 1) // 3:
         raise RtdoaError("The clicks and the sounds do not agree.", "Add more claps, or start again.")
@@ -46,6 +46,11 @@ def align(array: MicArray, sightings: Sequence[Sighting], aspect: float) -> Alig
         raise RtdoaError("The claps are too close together.", "Clap near the left edge, and near the right.")
     pose = CameraPose((pinhole.axes @ array.rotation).round(6), round(pinhole.fov_deg, 2), aspect)
     return Alignment(pose, float(np.rad2deg(np.sqrt(np.mean(misses_rad[right] ** 2)))), int(np.sum(~right)))
+
+
+def _cost_rad(pinhole: Pinhole, misses_rad: np.ndarray) -> float:
+    """Claps along one line fit a mirrored camera too, if it is rolled. So lying on its side counts as a wrong clap."""
+    return float(np.minimum(misses_rad, WRONG_RAD).sum() + WRONG_RAD * abs(pinhole.axes[0, 2]))
 
 
 def _fit(

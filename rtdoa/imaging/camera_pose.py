@@ -1,5 +1,6 @@
 """How a camera stands on its array, and the file that keeps it."""
 
+import zlib
 from pathlib import Path
 from typing import Annotated
 
@@ -41,5 +42,13 @@ class CameraPose(msgspec.Struct, frozen=True, eq=False):
         return Pinhole(self.axes @ array.rotation.T, self.fov_deg, aspect) if fits else None
 
 
-def kept_pose_path(array: MicArray) -> Path:
-    return storage.USER.user_data_path / "cameras" / f"{fingerprint(array)}.json"
+def kept_pose_path(array: MicArray, recording: Path | None = None) -> Path:
+    """The array's own, or the one for a file that it recorded."""
+    take = f"-{zlib.crc32(bytes(recording.resolve())):08x}" if recording else ""
+    return storage.USER.user_data_path / "cameras" / f"{fingerprint(array)}{take}.json"
+
+
+def keep_for_array(array: MicArray, pose: CameraPose) -> None:
+    """A pose that was found on a file. Its lag is that file's alone."""
+    before = CameraPose.load(path := kept_pose_path(array))
+    msgspec.structs.replace(pose, lag_s=before.lag_s if before else 0.0).save(path)

@@ -109,8 +109,10 @@ class Recording:
             change.setup.check_input(self.audio.channels, self.rate_hz)
         return replace(self, changes=changes, lost_networks=() if "model" in settings else self.lost_networks)
 
-    def video(self) -> VideoTrack | None:
-        """A session's own, or else a video of this file's name, as the file itself may be."""
+    def video(self, chosen: Path | None = None) -> VideoTrack | None:
+        """Unless one is chosen: a session's own, or else a video of this file's name, as the file itself may be."""
+        if chosen and chosen.resolve() != (self.path / format.VIDEO).resolve():
+            return VideoTrack(chosen)
         named = (self.path.with_suffix(s) for suffix in VIDEO_SUFFIXES for s in (suffix, suffix.upper()))
         for path in [self.path / format.VIDEO] if self.header else [self.path, *named]:
             if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
@@ -122,8 +124,8 @@ class Recording:
 
     @property
     def camera_pose_path(self) -> Path:
-        """A session keeps its own, as the camera may have been moved since."""
-        return self.path / format.CAMERA if self.header else kept_pose_path(self.setup_at(0).array)
+        """Each recording has its own, as the camera may have been moved since, or started at another time."""
+        return self.path / format.CAMERA if self.header else kept_pose_path(self.setup_at(0).array, self.path)
 
     def camera_pose(self) -> CameraPose | None:
         return CameraPose.load(self.camera_pose_path) or CameraPose.load(kept_pose_path(self.setup_at(0).array))

@@ -72,8 +72,9 @@ class LiveVideo:
         return self._failure or ("The camera has stalled. The sound goes on." if stalled else None)
 
     def frame_at(self, time_s: float) -> Frame | None:
+        """For a time that is still to come, as with a lag, it is the newest."""
         nearest = min(list(self._frames), key=lambda frame: abs(frame.time_s - time_s), default=None)
-        return nearest if nearest and time_s - nearest.time_s < STALE_S else None
+        return nearest if nearest and min(time_s, self._clock()) - nearest.time_s < STALE_S else None
 
     def close(self) -> None:
         self._closed.set()

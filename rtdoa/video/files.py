@@ -13,9 +13,10 @@ from av.video.reformatter import VideoReformatter
 from rtdoa.audio.compressed import ONLY_THIS_FILE
 from rtdoa.errors import RtdoaError
 from rtdoa.threads import watched_thread
-from rtdoa.video.frames import LONGEST_SIDE_PX, STALE_S, Frame
+from rtdoa.video.frames import FRAME_RATE_HZ, LONGEST_SIDE_PX, STALE_S, Frame
 
 SEEK_BEYOND_S = 2.0  # a nearer frame is reached sooner by decoding on
+SEEK_BACK_S = (0, 2, 15)  # in a file with no index, a seek finds the key frame after the time, not the one before
 
 
 class VideoFile:
@@ -54,11 +55,14 @@ class VideoFile:
         self._asked_s = time_s
         while self._next and (self._now is None or self._time_s(self._now) + self._time_s(self._next) <= 2 * time_s):
             self._now, self._next = self._next, next(self._decoded, None)
-        if self._now is None or abs(self._time_s(self._now) - time_s) > STALE_S:
+        if self._now is None:
             return None
-        if self._converted.time_s != self._time_s(self._now):
-            self._converted = Frame(self._time_s(self._now), self._pixels(self._now))
-        return self._converted
+        shot_s, lasts_s = self._time_s(self._now), float(self._now.duration * (self._stream.time_base or 0))
+        if abs(shot_s - time_s) > max(STALE_S, lasts_s):
+            return None
+        if self._converted.time_s != shot_s:
+            self._converted = Frame(shot_s, self._pixels(self._now))
+        return self._converted._replace(time_s=time_s) if lasts_s > STALE_S else self._converted  # a still stays fresh
 
     def _time_s(self, frame: av.VideoFrame) -> float:
         return (frame.time or 0) - self._origin_s
@@ -70,16 +74,20 @@ class VideoFile:
         return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))  # a phone only notes how it was held
 
     def _seek(self, time_s: float) -> None:
-        with suppress(av.FFmpegError):  # then decoding goes on from where it is
-            self._container.seek(round(max(0, time_s + self._origin_s) * av.time_base))
-        self._decoded, self._asked_s = self._decode(), time_s
-        self._now = None
-        self._next = next(self._decoded, None)
+        for back_s in SEEK_BACK_S:
+            with suppress(av.FFmpegError):  # then decoding goes on from where it is
+                self._container.seek(round(max(0, time_s - back_s + self._origin_s) * av.time_base))
+            self._decoded, self._asked_s = self._decode(), time_s
+            self._now, self._next = None, next(self._decoded, None)
+            if self._next and self._time_s(self._next) <= time_s + 1 / FRAME_RATE_HZ:
+                return
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        """Up to any damage: a recording that was cut off still shows all before that."""
+        """A damaged packet is passed over, and a recording that was cut off shows all before that."""
         with suppress(av.FFmpegError):
-            yield from (frame for frame in self._container.decode(self._stream) if frame.pts is not None)
+            for packet in self._container.demux(self._stream):
+                with suppress(av.FFmpegError):
+                    yield from (frame for frame in self._stream.decode(packet) if frame.pts is not None)
 
 
 def has_picture(path: Path) -> bool:

@@ -94,3 +94,10 @@ def test_a_kept_pose_turns_with_the_array_and_fits_only_its_own_picture(tmp_path
     turned = pose.projection(UPRIGHT.posed(Pose("upright", 40)), 16 / 9)
     assert turned.places(unit_vectors(136, -7)) == pytest.approx([0.5, 0.5])
     assert pose.projection(UPRIGHT, 4 / 3) is None
+
+
+def test_claps_along_one_line_do_not_mirror_a_level_camera():
+    for seed in range(20):
+        places = np.linspace((0.12, 0.15), (0.88, 0.85), 3)
+        found = align(UPRIGHT, sightings(CAMERA, places, np.random.default_rng(seed)), 16 / 9)
+        assert off_deg(found.pose.projection(UPRIGHT, 16 / 9).directions(CORNERS), CAMERA.directions(CORNERS)).max() < 5
