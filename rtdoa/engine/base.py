@@ -53,6 +53,12 @@ class Engine(ABC):
         """What is wrong now, and what to do about it."""
 
     @property
+    def span_deg(self) -> tuple[float, float]:
+        """Where its azimuths start, and how far they run. With a heading, even a line's can be any."""
+        turning = any(report.heading is not None for report in self.history.stored[-1:])
+        return (0, 360) if turning else self.setup.array.coverage.span_deg
+
+    @property
     def stalled(self) -> bool:
         """Whether the newest report is no longer the present."""
         return False

@@ -24,6 +24,7 @@ class Dial(QWidget):
         super().__init__()
         self.theme = theme
         self.array: MicArray | None = None
+        self.sector_deg: tuple[float, float] = 0, 360  # where the dial starts, and how far it runs
         self.centre, self.radius = QPointF(), 1.0
         self._face: QPixmap | None = None
         self.setMinimumSize(200, 160)
@@ -31,12 +32,8 @@ class Dial(QWidget):
 
     def set_look(self, theme: Theme, array: MicArray | None) -> None:
         self.theme, self.array, self._face = theme, array, None
+        self.sector_deg = array.coverage.span_deg if array else (0, 360)
         self.update()
-
-    @property
-    def sector_deg(self) -> tuple[float, float]:
-        """Where the dial starts, and how far it runs."""
-        return self.array.coverage.span_deg if self.array else (0, 360)
 
     def point(self, azimuth_deg: float, share: float, beyond_px: float = 0) -> QPointF:
         angle, reach = math.radians(azimuth_deg), share * self.radius + beyond_px

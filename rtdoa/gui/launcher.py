@@ -41,7 +41,10 @@ class EngineLauncher:
         self.preferences.mountings[_mounting_key(device, array)] = array.pose
 
     def remember_ignored(self, device: str, setup: Setup) -> None:
-        self.preferences.ignored[_mounting_key(device, setup.array)] = setup.ignore
+        """Not under a mounting that only the command line gave, as they would come back without it."""
+        key, own = _mounting_key(device, setup.array), self.array_file if device != DEVICE_NAME else None
+        if self.preferences.mountings.get(key, (own.array() if own else setup.array).pose) == setup.array.pose:
+            self.preferences.ignored[key] = setup.ignore
 
     def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
         """Sectors are in the room's frame, so they hold only for the mounting that is remembered with them."""

@@ -9,7 +9,7 @@ from rtdoa.engine.history import History
 from rtdoa.engine.replay import Player
 from rtdoa.gui import spectrogram
 from rtdoa.gui.levels import LevelMeters
-from rtdoa.gui.plots import SpectrumPlot, Timeline
+from rtdoa.gui.plots import Span, SpectrumPlot, Timeline
 from rtdoa.gui.table import SourceTable
 from rtdoa.gui.talker_timeline import TalkerTimeline
 from rtdoa.gui.theme import Theme
@@ -36,7 +36,7 @@ class PlotPanels(QWidget):
             "Talkers": self.talkers,
         }
         self._hidden: Collection[str] = ()
-        self._look: tuple[Theme, Setup | None] | None = None
+        self._look: tuple[Theme, Setup | None, Span] | None = None
         self._frames = 0
         self._drawn: dict[object, object] = {}
         self._truth_deg: list[float] = []
@@ -68,9 +68,9 @@ class PlotPanels(QWidget):
 
     def draw(self, engine: Engine | None, theme: Theme, truth_deg: list[float]) -> None:
         """Call once a report. What moves slowly, or is there to be read, is drawn less often."""
-        setup = engine.setup if engine else None
-        if self._look != (theme, setup):
-            self._set_look(theme, setup, engine.rate_hz if engine else 16_000)
+        setup, span_deg = (engine.setup, engine.span_deg) if engine else (None, (0, 360))
+        if self._look != (theme, setup, span_deg):
+            self._set_look(theme, setup, span_deg, engine.rate_hz if engine else 16_000)
         heard = None if engine is None or engine.stalled else engine  # a stale bearing would pass for a live one
         with_map = self.views.currentWidget() is self.views.map
         report = heard.history.at(heard.now_s, with_map=with_map) if heard else Report(0, [])
@@ -121,15 +121,16 @@ class PlotPanels(QWidget):
         if setup.mode == "tone":
             self.tone.show_view(engine.meter.tone(setup.array, setup.band_hz), engine.rate_hz)
 
-    def _set_look(self, theme: Theme, setup: Setup | None, rate_hz: int) -> None:
-        self._look, array = (theme, setup), setup.array if setup else None
+    def _set_look(self, theme: Theme, setup: Setup | None, span_deg: Span, rate_hz: int) -> None:
+        self._look, array = (theme, setup, span_deg), setup.array if setup else None
         is_tone = setup is not None and setup.mode == "tone"
         for name, panel in self.optional.items():
             panel.setVisible(name not in self._hidden and not (is_tone and panel is self.talkers))
         self.tone.setVisible(is_tone)
         self.views.set_look(theme, setup, rate_hz)
-        self.spectrum.set_look(theme, array, setup.threshold if setup else 0.5)
+        self.views.polar.sector_deg = span_deg
+        self.spectrum.set_look(theme, span_deg, setup.threshold if setup else 0.5)
         self.spectrogram.set_look(theme, rate_hz, setup.band_hz if setup else None)
-        self.timeline.set_look(theme, array)
+        self.timeline.set_look(theme, span_deg)
         self.tone.set_look(theme, array)
         self.meters.theme = theme

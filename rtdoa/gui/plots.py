@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent, qRgb
 
-from rtdoa.arrays.geometry import MicArray
 from rtdoa.engine.history import History
 from rtdoa.gui.theme import Theme, faded
 from rtdoa.gui.widgets import polygon
@@ -17,6 +16,7 @@ from rtdoa.report import SPECTRUM_AZIMUTHS_DEG, Report
 from rtdoa.sessions.talkers import Talkers
 
 ROWS, SHADES = 144, 200  # a bearing picture's rows over 360 degrees; values from SHADES up are sources' colours
+type Span = tuple[float, float]  # where azimuths start, and how far they run
 COLUMN_S, SHOWN_S, AXIS_PX = 0.05, 20, 24
 _ROW_CELLS = np.rint((np.arange(ROWS) + 0.5) * len(SPECTRUM_AZIMUTHS_DEG) / ROWS).astype(int) % len(
     SPECTRUM_AZIMUTHS_DEG
@@ -62,8 +62,8 @@ class Plot(pg.PlotWidget):
         self.setXRange(-shown_s, 0, padding=0)
         self.getAxis("bottom").setTicks([[(-ago, f"−{ago} s" if ago else "now") for ago in range(0, shown_s, 5)]])
 
-    def span_azimuths(self, side: str, array: MicArray | None, every_deg: int) -> None:
-        start_deg, span_deg = array.coverage.span_deg if array else (0, 360)
+    def span_azimuths(self, side: str, sector_deg: Span, every_deg: int) -> None:
+        start_deg, span_deg = sector_deg
         span = (0, 360) if start_deg % 360 + span_deg > 360 else (start_deg % 360, start_deg % 360 + span_deg)
         self.getAxis(side).setTicks([[(azimuth, f"{azimuth}°") for azimuth in range(0, 361, every_deg)]])
         (self.setXRange if side == "bottom" else self.setYRange)(*span, padding=0.01)
@@ -128,9 +128,9 @@ class SpectrumPlot(LivePlot):
         self.setYRange(0, 1, padding=0.03)
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "0.5"), (1, "1")]])
 
-    def set_look(self, theme: Theme, array: MicArray | None, threshold: float) -> None:
+    def set_look(self, theme: Theme, span_deg: Span, threshold: float) -> None:
         self.set_theme(theme)
-        self.span_azimuths("bottom", array, 45)
+        self.span_azimuths("bottom", span_deg, 45)
         self._colour = theme.accent
         self._threshold.setPen(pg.mkPen(theme.dim, style=Qt.PenStyle.DashLine))
         self._threshold.setValue(threshold)
@@ -176,9 +176,9 @@ class BearingPicture(Plot):
         self._image = pg.ImageItem(axisOrder="row-major")
         self.addItem(self._image)
 
-    def set_look(self, theme: Theme, array: MicArray | None, every_deg: int) -> None:
+    def set_look(self, theme: Theme, span_deg: Span, every_deg: int) -> None:
         self.set_theme(theme)
-        self.span_azimuths("left", array, every_deg)
+        self.span_azimuths("left", span_deg, every_deg)
         self._image.setLookupTable(picture_colours(theme))
 
     def show_picture(self, picture: np.ndarray, start_s: float, stop_s: float) -> None:
@@ -199,9 +199,9 @@ class Timeline(LivePlot):
         self._colours: list[int] = []
         self.show_seconds(SHOWN_S)
 
-    def set_look(self, theme: Theme, array: MicArray | None) -> None:
+    def set_look(self, theme: Theme, span_deg: Span) -> None:
         self.set_theme(theme)
-        self.span_azimuths("left", array, 90)
+        self.span_azimuths("left", span_deg, 90)
         self._colours = [0, *(qRgb(*colour) for colour in picture_colours(theme)[1:].tolist())]  # ticks show through
 
     def show_history(self, history: History, now_s: float) -> None:

@@ -86,7 +86,7 @@ class Transport(QWidget):
         if player is None:
             return
         self.speed.setCurrentIndex(SPEEDS.index(player.speed))
-        self.overview.set_look(theme, player.setup.array, 180)
+        self.overview.set_look(theme, player.span_deg, 180)
         self.overview.setXRange(0, player.duration_s, padding=0)
         self._cursor.setPen(pg.mkPen(theme.text, width=2))
         self.selection.setBrush(faded(theme.accent, 60))
@@ -112,6 +112,7 @@ class Transport(QWidget):
         state = history, history.talkers, int(20 * history.end_s / max(duration_s, 1)), player.analysing
         if state != self._pictured:
             self._pictured = state
+            self.overview.span_azimuths("left", player.span_deg, 180)
             self.jobs.run(
                 lambda: overview_picture(history, duration_s), lambda p: self.overview.show_picture(p, 0, duration_s)
             )
