@@ -10,7 +10,7 @@ import numpy as np
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.frames import step_samples
 from rtdoa.health import findings
-from rtdoa.health.dropouts import HOLE_S, DropoutWatch
+from rtdoa.health.dropouts import LONGEST_HOLE_S, DropoutWatch
 from rtdoa.health.findings import Finding
 from rtdoa.health.layout import can_judge
 from rtdoa.health.microphones import FEWEST_COMPARED
@@ -62,7 +62,7 @@ def examine(
         _summed_up(heard.monitor, found + dropped, array, heard.samples / rate_hz),
         heard.dropouts.longest_s,
     )
-    if zeros_s <= HOLE_S[1]:
+    if zeros_s <= LONGEST_HOLE_S:
         return diagnosis
     if live:
         return replace(diagnosis, findings=(findings.muted(zeros_s), *diagnosis.findings))

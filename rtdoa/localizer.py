@@ -60,9 +60,10 @@ class Localizer:
 
     def configure(self, setup: Setup) -> None:
         """Changes the set-up from the next sample on. A new choice of what to report disturbs nothing."""
-        old, new = (StoredSetup.of(replace(each, sensitivity=0, only=None, ignore=())) for each in (self.setup, setup))
-        if storage.encode(old) == storage.encode(new):
+        if _alike(self.setup, setup):
             self.setup = setup
+        elif _alike(self.setup, replace(self.setup, array=setup.array, calibration=setup.calibration)):
+            self._change_estimator(setup)
         else:
             moved = not np.array_equal(setup.array.room_positions, self.setup.array.room_positions)
             moved |= setup.array.pose != self.setup.array.pose
@@ -115,6 +116,14 @@ class Localizer:
         self._monitor = Monitor(setup.steered_array, self.rate_hz, self._estimator.step)
         self._pending = self._unseen = np.zeros((len(setup.array), 0), np.float32)
 
+    def _change_estimator(self, setup: Setup) -> None:
+        """The array is the same, so what the checks have found still holds."""
+        self.catch_up()
+        setup.check_input(max(setup.array.channels) + 1, self.rate_hz)
+        self._steer(setup, () if self.health.too_few_left else self.health.left_out)
+        self.setup, self._pending = setup, self._pending[:, :0]
+        self._monitor.use_step(self.step)
+
     def _steer(self, setup: Setup, left_out: tuple[int, ...]) -> None:
         grid = DirectionGrid(setup.steered_array.without(left_out))
         owner = weakref.proxy(self)  # in a cycle, its tables would outlive it until a full collection
@@ -123,7 +132,7 @@ class Localizer:
         silence = np.zeros((len(grid.array), self._estimator.step), np.float32)
         self._estimator.push(mute_unusable(silence, grid.array, self._estimator.step, 0, self.rate_hz))  # loads kernels
         self._estimator.restart()
-        self._steered_deg = 0.0
+        self._turned_deg = 0.0
         self._used = [setup.array.channels.index(channel) for channel in grid.array.channels]
 
     def _checked(self, audio: np.ndarray, first: int) -> list[Report]:
@@ -159,11 +168,12 @@ class Localizer:
         for start in range(0, audio.shape[1], step):
             # A step's frames reach back before it, so on average they were heard a third of the way in.
             heading_deg = self.heading((first + start + step / 3) / self.rate_hz) % 360
-            if self._coverage.is_round and abs(wrap_deg(heading_deg - self._steered_deg)) > STEERED_WITHIN_DEG:
-                self._estimator.turn(heading_deg)
-                self._steered_deg = heading_deg
+            if abs(wrap_deg(heading_deg - self._turned_deg)) > STEERED_WITHIN_DEG:
+                self._turned_deg = heading_deg
+                self._estimator.turn(heading_deg * self._coverage.is_round)  # any other array's cells turn with it
             report = self._tracked(self._estimator.push(audio[:, start : start + step])[0], first + start + step)
-            reports.append(self._wanted(turned(report, heading_deg - self._steered_deg), round(heading_deg, 2)))
+            rest_deg = heading_deg - self._turned_deg * self._coverage.is_round
+            reports.append(self._wanted(turned(report, rest_deg), round(heading_deg, 2)))
         return reports
 
     def _tracked(self, estimate: Estimate, end: int) -> Report:
@@ -188,6 +198,12 @@ class Localizer:
         """The tracks outlive any loss of microphones, though the rest may sense less of a direction."""
         x, y, z = self._tracker.coverage.points(self._coverage.directions(np.array(detection.point))).tolist()
         return replace(detection, point=(x, y, z))
+
+
+def _alike(one: Setup, other: Setup) -> bool:
+    """But for what they report."""
+    stored = (StoredSetup.of(replace(each, sensitivity=0, only=None, ignore=())) for each in (one, other))
+    return len(set(map(storage.encode, stored))) == 1
 
 
 def _doubted(source: Source) -> Source:

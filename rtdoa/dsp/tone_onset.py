@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtdoa.dsp.cuts import holes, starts_abruptly
+
 WINDOW_S, WINDOW_PERIODS = 0.005, 4  # the longer of the two
 QUIET_S = 0.012  # needed before an onset, to know the background, and after it, to know how loud the tone gets
 LEAST_RISE = 20  # in power
@@ -45,6 +47,11 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
         or RAMP_RISE * earlier.sum() > power[at]
     ):
         return None
+    if any(
+        abs(stop - at * hop) <= 2 * length and starts_abruptly(audio[:, stop:], rate_hz)
+        for _, stop in holes(audio, rate_hz)
+    ):
+        return None  # the recorder made this rise, and the tone had already filled the room
     # Less the last burst's echo, which changes slowly. That doubles the noise.
     mean_square = 2 * float(power[at : at + quiet].max() / np.hanning(length).sum() ** 2) / len(audio)
     return Onset(phasors[:, at] - phasors[:, before], 2 * float(earlier.sum() / power[at]), mean_square)

@@ -101,7 +101,9 @@ class SteadyTones:
         past = audio[:, : audio.shape[1] - samples_ago][:, -PAST_STEPS * self._step :]
         tone = None
         if _holds_its_pitch(past[:, -PURE_STEPS * self._step :], frequency_hz, self._rate_hz):
-            tone = HeldTone(STEP_S, frequency_hz, find_onset(past, frequency_hz, self._rate_hz))
+            tone = HeldTone(
+                STEP_S, frequency_hz, find_onset(past, frequency_hz, self._rate_hz), missed_s=STEADY_STEPS * STEP_S
+            )
         self._lines[at] = _Line(tone)
 
     def _goes_on(self, line: _Line, at: int, frames: CovarianceFrames, step: int) -> bool:
@@ -113,10 +115,11 @@ class SteadyTones:
         line.masked_steps = 0 if prominent else line.masked_steps + 1
         own_power = float(power[at - 2 : at + 3].sum())
         mean_square = own_power / float(self._bands.gains[band])
-        line.tone.follow(mean_square, frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band])
+        wave = frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band]
+        line.tone.follow(mean_square, wave, alone=own_power > LEAST_PURITY * power.sum())
         if line.tone.silent_s or frames.measures[step, SAY, band] < 0.5 or line.masked_steps > MASKED_STEPS:
             return False
-        if line.steps % READ_EVERY_STEPS == 1 and (line.tone.onset or own_power > FILLING_SHARE * power.sum()):
+        if line.steps % READ_EVERY_STEPS == 1 and (line.tone.rise or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)
             level_db = decibels(mean_square)
             line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
@@ -159,7 +162,8 @@ def _lines(
     count, and the span of the bins with p > max(OVER_FLOOR floor, LEAST_SHARE max p)."""
     steady, tallies = np.zeros(power.shape, np.bool_), np.zeros((len(power), 2), np.int64)
     for step in range(len(power)):
-        now, first, faint = power[step], -1, LEAST_SHARE * power[step].max()
+        now, top = power[step], power[step].argmax()
+        first, faint = -1, LEAST_SHARE * now[top]
         for b in range(lowest, len(now) - SIDE_BINS):
             prominent = now[b] > np.float32(PROMINENCE / 2) * (now[b - SIDE_BINS] + now[b + SIDE_BINS])
             standing[b] = min(standing[b] + 1, STEADY_STEPS) if prominent else 0
@@ -172,4 +176,6 @@ def _lines(
                 if now[b] > least:
                     first = b if first < 0 else first
                     tallies[step, 1] = b - first + 1
+        if first < 0 and top >= lowest and now[top - 2 : top + 3].sum() > LEAST_PURITY * now.sum():
+            tallies[step, 1] = 1  # a tone that has always sounded is its own floor
     return steady, tallies

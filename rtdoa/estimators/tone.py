@@ -47,13 +47,13 @@ class ToneEstimator:
         self._past: deque[_Frame] = deque(maxlen=PAST_FRAMES)
         self._tone: HeldTone | None = None
         self._reading: Reading | None = None
-        self._since_onset, self._shown = PAST_FRAMES, _nothing()
+        self._since_onset, self._since_turn, self._shown = PAST_FRAMES, PAST_FRAMES, _nothing()
 
     def turn(self, heading_deg: float) -> None:
         """What was heard at another heading no longer tells where a tone is."""
         self._heading_deg = heading_deg
         self._matcher.turn(heading_deg)
-        self._tone = None
+        self._tone, self._since_turn = None, 0
 
     def push(self, audio: np.ndarray) -> list[Estimate]:
         frames = audio.reshape(len(audio), -1, self.step).swapaxes(0, 1)
@@ -65,6 +65,7 @@ class ToneEstimator:
         ):
             self._past.append(_Frame(frame, frequency_hz, power, purity))
             self._since_onset += 1
+            self._since_turn += 1
             if power and self._is_tone():
                 self._follow(phasors)
             elif self._tone:
@@ -103,16 +104,13 @@ class ToneEstimator:
         tone.follow(power, phasors)
         if not tone.silent_s:
             reading, confidence = tone.bearing(self._read)
-            spectrum = self._shown.spectrum if reading is self._reading else self._spectrum(reading, confidence)
+            if reading is not self._reading:
+                self._reading, self._spectrum = reading, self._grid.spectra([reading.lobes])[0]
             detection = Detection(reading.point, confidence, decibels(power), audible=True)
-            self._reading, self._shown = reading, Estimate(spectrum, [detection] if reading.clear else [])
-
-    def _spectrum(self, reading: Reading, confidence: float) -> np.ndarray:
-        points, likelihoods = map(np.array, zip(*reading.lobes, strict=True))
-        return self._grid.spectra([list(zip(points.tolist(), confidence * likelihoods, strict=True))])[0]
+            self._shown = Estimate(confidence * self._spectrum, [detection] if reading.clear else [])
 
     def _onset(self, frequency_hz: float, frames: int) -> Onset | None:
-        audio = np.concatenate([frame.samples for frame in list(self._past)[-frames:]], axis=1)
+        audio = np.concatenate([frame.samples for frame in list(self._past)[-min(frames, self._since_turn) :]], axis=1)
         if onset := find_onset(audio, frequency_hz, self._rate_hz):
             self._since_onset = 0
         return onset

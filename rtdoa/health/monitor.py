@@ -33,16 +33,21 @@ class Monitor:
         self.microphones, self._copies = MicrophoneWatch(array), CopyWatch(array, strict=thorough)
         self._array, self._analyser, self._thorough = array, BlockAnalyser(array, rate_hz), thorough
         self.hears_bass = self._analyser.hears_bass
-        self._length = round(BLOCK_LENGTH_S * rate_hz / step) * step
         self._coherences: deque[np.ndarray] = deque(maxlen=MOST_JUDGED * (3 if thorough else 1))
-        self.started, self._step, self._silent = False, step, 0
+        self.started, self._rate_hz, self._silent = False, rate_hz, 0
         self._position, self._judged_at = 0, 0  # in blocks, looked at or not
-        self.restart()
+        self.use_step(step)
+        self._forget()
+
+    def use_step(self, step: int) -> None:
+        """Blocks start anew, and last a whole number of these."""
+        self._step, self._length = step, round(BLOCK_LENGTH_S * self._rate_hz / step) * step
+        self._pieces: list[np.ndarray] = []
+        self._wanted, self._rest = self._length, 0
 
     def restart(self) -> None:
         """After a gap. A device that was opened again may have come back in another order."""
-        self._pieces: list[np.ndarray] = []
-        self._wanted, self._rest = self._length, 0
+        self.use_step(self._step)
         self._forget()
 
     def _forget(self) -> None:

@@ -112,3 +112,39 @@ def test_a_burst_in_the_last_ones_echo_is_right_or_doubted(step_deg):
     ).T
     assert np.mean(confidences > 0.8) > 0.15 and errors_deg[confidences > 0.8].max() < 10
     assert step_deg or errors_deg.mean() < 4
+
+
+@pytest.mark.parametrize("azimuth_deg", [50, 140])
+def test_a_low_tone_keeps_its_onset_though_any_field_agrees_with_it(azimuth_deg):
+    audio = scene(USB, Emitter(sound("tone", on=[(0.5, 2)], frequency_hz=440), azimuth_deg), snr_db=20)
+    reports = between(locate(audio, RATE_HZ, USB, mode="tone"), 0.8)
+    assert share_right(reports, [azimuth_deg], 12) > 0.9
+    assert reports[-1].spectrum.max() == pytest.approx(reports[-1].sources[0].confidence, abs=0.1)
+
+
+def sure_errors_deg(reports, azimuth_deg):
+    return [abs(wrap_deg(s.azimuth - azimuth_deg)) for r in reports for s in r.sources if s.confidence > 0.5]
+
+
+@pytest.mark.parametrize("mode", ["multi", "tone"])
+def test_a_tone_that_passes_to_another_place_is_no_longer_trusted_at_the_first(mode):
+    one, other = (sound("tone", 4, on=[on], frequency_hz=1000) for on in ((0.5, 2), (2, 4)))
+    reports = locate(scene(USB, Emitter(one, 60), Emitter(other, 180), room=Room(0.5)), RATE_HZ, USB, mode=mode)
+    assert max(sure_errors_deg(between(reports, 1.5, 2), 60)) < 6
+    assert max(sure_errors_deg(between(reports, 3.2), 180), default=0) < 10
+
+
+@pytest.mark.parametrize(("array", "mode", "at_s"), [(LINE, "multi", 1.5), (LINE, "tone", 1.5), (USB, "tone", 0.6)])
+def test_a_tones_bearing_does_not_turn_with_the_array(array, mode, at_s):
+    def heading(time_s):
+        return np.interp(time_s, [at_s, at_s + 0.2], [0, 50])
+
+    tone = Emitter(sound("tone", 3, on=[(0.5, 3)], frequency_hz=1500), 120 - heading(np.linspace(0, 3, 61)))
+    reports = locate(scene(array, tone), RATE_HZ, array, mode=mode, heading=heading)
+    assert max(sure_errors_deg(reports, 120)) < 15
+
+
+def test_a_recorder_that_opens_on_zeros_makes_no_onset():
+    audio = scene(USB, Emitter(sound("tone", 3, frequency_hz=900), 70), room=Room(0.5))[RATE_HZ:]
+    audio[: RATE_HZ // 4] = 0
+    assert not sure_errors_deg(locate(audio, RATE_HZ, USB, mode="tone"), 70)

@@ -163,3 +163,12 @@ def test_a_laptop_that_gives_one_signal_on_both_channels_is_told_so():
     reports = localizer.process(np.round(signal * [30_000, 27_000]).astype(np.int16))
     assert "processed" in str(localizer.health)
     assert max(source.confidence for report in reports for source in report.sources) <= 0.35
+
+
+def test_a_change_of_mode_or_band_keeps_what_was_found():
+    localizer, audio = Localizer(Setup(RING), RATE_HZ), talker(RING, 70, 5)[:, [0, 3, 2, 1, 4, 5]]
+    localizer.process(audio[: 4 * RATE_HZ])
+    for setup in (Setup(RING, "tone"), Setup(RING, band_hz=(300, 5000))):
+        localizer.configure(setup)
+        reports = localizer.process(audio[4 * RATE_HZ :])
+        assert localizer.health.doubtful and all(s.confidence <= 0.35 for r in reports for s in r.sources)
