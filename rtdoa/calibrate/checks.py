@@ -4,7 +4,7 @@ import numpy as np
 
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.calibrate.direct_path import DirectPath, bearing_after_deg, bearing_deg
-from rtdoa.calibrate.fit import MISALIGNED_DEG, Take
+from rtdoa.calibrate.fit import MISALIGNED_DEG, Take, fault_of_microphones
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.dsp.frames import NYQUIST_SHARE
 from rtdoa.health.samples import FULL_SCALE
@@ -23,6 +23,8 @@ def fault_of_sound(audio: np.ndarray, sweeps: list[DirectPath], rate_hz: int) ->
 
 def fault_of_place(array: MicArray, take: Take, nearest: Take | None) -> str | None:
     """It is heard both as the array is drawn, which suits a body, and against a kept take, which suits bad parts."""
+    if fault := fault_of_microphones(array, [take]):
+        return fault
     heard_deg, slack_deg = [bearing_deg(array, take.path, None, take.elevation_deg)], MISALIGNED_DEG
     if nearest:
         heard_deg.append(heard_after_deg(array, take.path, nearest))

@@ -21,6 +21,7 @@ from rtdoa.arrays.tone_model import ToneModel
 from rtdoa.calibrate.direct_path import DirectPath, bearing_deg
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
 from rtdoa.errors import RtdoaError
+from rtdoa.health.microphones import are_dead
 
 MIN_TAKES, FOLDS = 5, 6
 LONGEST_CROSSING_S = 0.006  # as long as the window that holds the direct sound
@@ -55,6 +56,13 @@ def fit_calibration(array: MicArray, takes: list[Take], device: str | None, prog
     return Calibration(array, device, created, correction, tone, *errors)
 
 
+def fault_of_microphones(array: MicArray, takes: list[Take]) -> str | None:
+    """A dead one's noise would be fitted, and would bend every bearing once it is mended."""
+    power = np.sum([take.path.weights @ np.square(np.abs(take.path.vectors)) for take in takes], axis=0)
+    dead = np.compress(are_dead(power, np.ones(len(array), bool)), array.channels)
+    return f"Channel {dead[0]} does not hear the loudspeaker. Run `rtdoa doctor`." if len(dead) else None
+
+
 def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
     check_calibratable(array)
     marks, passing = (
@@ -66,6 +74,8 @@ def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
     angles = np.unique(truth_deg.round(3), return_inverse=True)[1]
     if angles.max(initial=-1) + 1 < MIN_TAKES:
         raise RtdoaError(f"Calibration needs takes at {MIN_TAKES} or more azimuths, and has {len(set(angles))}.")
+    if fault := fault_of_microphones(array, marks):
+        raise RtdoaError(fault)
     _check_alignment(array, truth_deg, np.array([bearing_deg(array, t.path, None, t.elevation_deg) for t in marks]))
 
     folds, left_out = angles % FOLDS, np.zeros((len(DETAILS_RAD), len(marks)))

@@ -178,3 +178,13 @@ def test_the_active_calibration_leaves_another_body_alone():
     (made := calibrated(USB)).activate()
     assert active_calibration(USB, made.device)
     assert active_calibration(replace(USB, body="sphere"), made.device) is None
+
+
+def test_a_dead_microphone_is_not_calibrated():
+    def deaf(azimuth_deg):
+        audio = take(USB, azimuth_deg, SWEEPS).T[list(USB.channels)]
+        audio[2] = np.random.default_rng(azimuth_deg).normal(0, 1e-4, audio.shape[1])
+        return Take(azimuth_deg, measure(audio, RATE_HZ))
+
+    with pytest.raises(RtdoaError, match="Channel 3 does not hear"):
+        fit_calibration(USB, list(map(deaf, range(0, 360, 45))), None, quiet)
