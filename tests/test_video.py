@@ -19,7 +19,7 @@ TIMES_S = np.arange(0, 5.9, 0.1)
 
 
 def clip(path, rate_hz=25):
-    source = ["-f", "lavfi", "-i", f"testsrc=s=64x48:r={rate_hz}:d=6"]
+    source = ["-f", "lavfi", "-i", f"color=s=64x48:r={rate_hz}:d=6,geq=lum=16+25*T:cb=128:cr=128"]
     subprocess.run(["ffmpeg", "-v", "error", *source, "-g", "25", "-c:v", "libx264", path], check=True)
     return path
 
@@ -28,7 +28,8 @@ def clip(path, rate_hz=25):
 def test_every_moment_has_its_picture_in_any_order(tmp_path, name, rate_hz):
     with closing(VideoFile(clip(tmp_path / name, rate_hz))) as video:
         for time_s in np.random.default_rng(0).permutation(TIMES_S):
-            assert video.frame_at(time_s).time_s == pytest.approx(time_s, abs=0.03)
+            shot_s = video.frame_at(time_s).pixels[..., 1].mean() * 219 / 255 / 25  # it brightens with time
+            assert shot_s == pytest.approx(int(time_s * rate_hz + 1e-6) / rate_hz, abs=0.13)
 
 
 def test_a_damaged_packet_costs_only_its_own_picture(tmp_path):
@@ -49,7 +50,9 @@ def test_a_live_camera_shows_its_newest_picture_whatever_the_lag():
 
 def test_a_files_lag_does_not_reach_the_arrays_other_recordings(tmp_path):
     keep_for_array(RING, replace(POSE, lag_s=30.0))
-    pose = Recording.of_session(write_session(tmp_path / "s", RING, talker(RING, 30, 0.5))).camera_pose()
+    session = Recording.of_session(write_session(tmp_path / "s", RING, talker(RING, 30, 0.5)))
+    replace(POSE, lag_s=9.0).save(session.camera_pose_path(session.video(tmp_path / "one.mp4")))
+    pose = session.camera_pose(session.video(tmp_path / "other.mp4"))
     assert (pose.fov_deg, pose.lag_s) == (POSE.fov_deg, 0)
 
 

@@ -56,7 +56,7 @@ def replay(
         sites.refuse_options(printing, stream, array=array, video=video, export=export, heading=heading)
         sites.replay(path, printing)
         return
-    if export and (printing or sending != Sending()):
+    if export and (printing or sending != Sending(headless=sending.headless)):
         raise RtdoaError("--export writes only the video.", "Run replay again to print or send the reports.")
     app = None if printing or sending.headless or export else gui()
     recording, anew = _open(path, array, choices, stream, heading)

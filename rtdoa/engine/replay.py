@@ -91,7 +91,7 @@ class Player(Engine):
         if video := self.recording.video(path):
             from rtdoa.video.files import PlayedVideo  # late, as most recordings have no use for FFmpeg
 
-            pose = self.recording.camera_pose()
+            pose = self.recording.camera_pose(video)
             self.set_video(PlayedVideo(*video), pose)
             self.video_track = video
 

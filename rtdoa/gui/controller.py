@@ -175,6 +175,8 @@ class EngineController(QObject):
         self.configure(array=posed, ignore=ignore)
         if on_device:
             self.launcher.remember_mounting(on_device.name, on_device.setup.array)
+            if self.launcher.ignored(on_device.name, setup.array) is not None:
+                self.launcher.remember_ignored(on_device.name, on_device.setup)
 
     def ignore(self, sectors: Sequence[Sector | str]) -> None:
         self.configure(ignore=tuple(sectors))
@@ -222,13 +224,15 @@ class EngineController(QObject):
             self.jobs.run(partial(player.use_video, path), self._video_opened)
 
     def keep_camera_pose(self, pose: CameraPose) -> None:
-        if engine := self.engine:
-            engine.camera_pose = pose
-            path = self.player.recording.camera_pose_path if self.player else kept_pose_path(engine.setup.array)
-            if not self.scene:
-                self.jobs.run(partial(pose.save, path))
-            if self.player and not self.player.recording.header:
+        if (engine := self.engine) is None:
+            return
+        engine.camera_pose = pose
+        if (player := self.player) and (video := player.video_track):
+            self.jobs.run(partial(pose.save, player.recording.camera_pose_path(video)))
+            if not player.recording.header:
                 self.jobs.run(partial(keep_for_array, engine.setup.array, pose))
+        elif not self.scene:
+            self.jobs.run(partial(pose.save, kept_pose_path(engine.setup.array)))
 
     def record(self, on: bool) -> None:
         if (live := self.live) is None:

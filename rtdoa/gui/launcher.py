@@ -41,16 +41,10 @@ class EngineLauncher:
         self.preferences.mountings[_mounting_key(device, array)] = array.pose
 
     def remember_ignored(self, device: str, setup: Setup) -> None:
-        """Not under a mounting that only the command line gave, as they would come back without it."""
-        key, own = _mounting_key(device, setup.array), self.array_file if device != DEVICE_NAME else None
-        if self.preferences.mountings.get(key, (own.array() if own else setup.array).pose) == setup.array.pose:
-            self.preferences.ignored[key] = setup.ignore
+        self.preferences.ignored[_sectors_key(device, setup.array)] = setup.ignore
 
     def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
-        """Sectors are in the room's frame, so they hold only for the mounting that is remembered with them."""
-        key = _mounting_key(device, array)
-        remounted = self.preferences.mountings.get(key, array.pose) != array.pose
-        return None if remounted else self.preferences.ignored.get(key)
+        return self.preferences.ignored.get(_sectors_key(device, array))
 
     def setup(self, array: MicArray, device: str | None, described: ArrayFile | None = None) -> Setup:
         """The sectors that were last chosen for it are ignored, or else those of its file."""
@@ -108,3 +102,9 @@ class EngineLauncher:
 
 def _mounting_key(device: str, array: MicArray) -> str:
     return f"{array.name} on {product_name(device)}"
+
+
+def _sectors_key(device: str, array: MicArray) -> str:
+    """Sectors are in the room's frame, so they hold only for the mounting that they were drawn in."""
+    mounting, *angles_deg = array.pose
+    return " ".join([_mounting_key(device, array), mounting, *map("{:zg}".format, angles_deg)])

@@ -27,7 +27,7 @@ class Preferences(msgspec.Struct):
     own_seen: dict[str, int] = {}  # for each device, when the own array that the window last took up was saved
     array_files: list[str] = []
     mountings: dict[str, Pose] = {}  # for each array on a device
-    ignored: dict[str, tuple[Sector, ...]] = {}  # likewise
+    ignored: dict[str, tuple[Sector, ...]] = {}  # for each of those, in each mounting
     hidden_panels: list[str] | None = None  # by default, as suits the screen
     camera: str = "0"  # it is still off until asked for
     hinted: bool = False

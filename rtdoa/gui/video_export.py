@@ -51,7 +51,7 @@ def export_video(
     with ExitStack() as stack:
         stack.callback(part.unlink, missing_ok=True)
         file = stack.enter_context(closing(VideoFile(*video))) if video else None
-        canvas, limiter = _Canvas(file, recording.camera_pose(), recording), Limiter(rate_hz)
+        canvas, limiter = _Canvas(file, recording.camera_pose(video) if video else None, recording), Limiter(rate_hz)
         with VideoWriter(part, "mp4", canvas.size_px, rate_hz) as writer:
             margin = round(KEPT_S * rate_hz / 2)
             for start in range(0, recording.samples, SOUND_S * rate_hz):

@@ -42,9 +42,9 @@ class CameraPose(msgspec.Struct, frozen=True, eq=False):
         return Pinhole(self.axes @ array.rotation.T, self.fov_deg, aspect) if fits else None
 
 
-def kept_pose_path(array: MicArray, recording: Path | None = None) -> Path:
-    """The array's own, or the one for a file that it recorded."""
-    take = f"-{zlib.crc32(bytes(recording.resolve())):08x}" if recording else ""
+def kept_pose_path(array: MicArray, video: Path | None = None) -> Path:
+    """The array's own, or the one for a video file."""
+    take = f"-{zlib.crc32(bytes(video.resolve())):08x}" if video else ""
     return storage.USER.user_data_path / "cameras" / f"{fingerprint(array)}{take}.json"
 
 

@@ -122,13 +122,13 @@ class Recording:
                     return VideoTrack(path, 0.0 if self.header else None)
         return None
 
-    @property
-    def camera_pose_path(self) -> Path:
-        """Each recording has its own, as the camera may have been moved since, or started at another time."""
-        return self.path / format.CAMERA if self.header else kept_pose_path(self.setup_at(0).array, self.path)
+    def camera_pose_path(self, video: VideoTrack) -> Path:
+        """Each video has its own, as the camera may have been moved since, or started at another time."""
+        is_own = video.path == self.path / format.VIDEO
+        return self.path / format.CAMERA if is_own else kept_pose_path(self.setup_at(0).array, video.path)
 
-    def camera_pose(self) -> CameraPose | None:
-        return CameraPose.load(self.camera_pose_path) or CameraPose.load(kept_pose_path(self.setup_at(0).array))
+    def camera_pose(self, video: VideoTrack) -> CameraPose | None:
+        return CameraPose.load(self.camera_pose_path(video)) or CameraPose.load(kept_pose_path(self.setup_at(0).array))
 
     def stored_reports(self) -> Iterator[list[StoredReport]]:
         return format.read_lines(self.path / format.REPORTS, StoredReport)

@@ -53,7 +53,7 @@ class VideoFile:
         if not self._asked_s <= time_s <= self._asked_s + SEEK_BEYOND_S:
             self._seek(time_s)
         self._asked_s = time_s
-        while self._next and (self._now is None or self._time_s(self._now) + self._time_s(self._next) <= 2 * time_s):
+        while self._next and (self._now is None or self._due_s(self._now, self._next) <= time_s):
             self._now, self._next = self._next, next(self._decoded, None)
         if self._now is None:
             return None
@@ -63,6 +63,11 @@ class VideoFile:
         if self._converted.time_s != shot_s:
             self._converted = Frame(shot_s, self._pixels(self._now))
         return self._converted._replace(time_s=time_s) if lasts_s > STALE_S else self._converted  # a still stays fresh
+
+    def _due_s(self, now: av.VideoFrame, later: av.VideoFrame) -> float:
+        """Halfway between two frames, but a still lasts until the next picture."""
+        gap_s = self._time_s(later) - self._time_s(now)
+        return self._time_s(later) - gap_s / 2 * (gap_s <= STALE_S)
 
     def _time_s(self, frame: av.VideoFrame) -> float:
         return (frame.time or 0) - self._origin_s

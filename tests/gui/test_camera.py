@@ -139,7 +139,10 @@ def test_the_demos_camera_is_off_until_asked_and_is_recorded_in_step(window, unt
     window.record.trigger()
     until(lambda: window.controller.last_session)
     session = Recording.of_session(window.controller.last_session)
-    video, at_deg = VideoFile(*session.video()), session.camera_pose().projection(scene_.array, 16 / 9).directions
+    video, at_deg = (
+        VideoFile(*session.video()),
+        session.camera_pose(session.video()).projection(scene_.array, 16 / 9).directions,
+    )
     assert angles_deg(at_deg(place_of(video.frame_at(0.05).pixels[:, 640:]) / [2, 1] + [0.5, 0]))[0] == pytest.approx(
         40, abs=1
     )

@@ -23,7 +23,6 @@ def test_voices_only_does_not_keep_another_mode_from_starting():
 
 def test_remembered_sectors_hold_only_for_their_mounting():
     launcher, turned = EngineLauncher(Preferences()), USB.posed(Pose(turn_deg=90))
-    launcher.remember_mounting("A", turned)
     launcher.remember_ignored("A", replace(launcher.setup(turned, None), ignore=("100-140",)))
     assert launcher.ignored("A", turned) and launcher.ignored("A", USB) is None
 
@@ -58,10 +57,3 @@ def test_remounting_the_demo_does_not_end_its_recording(window, until):
 def test_the_history_keeps_unwanted_sources_for_the_beamformer():
     (history := History()).add([Report(1.0, [], unwanted=[fan := Source(1, 90.0, 0.0, 0.9)])])
     assert history.at(1.0).unwanted == [fan]
-
-
-def test_sectors_under_the_command_lines_turn_do_not_come_back_without_it():
-    launcher = EngineLauncher(Preferences())
-    launcher.array_file = read_array_file(save_own(USB, None, Hardware()))
-    launcher.remember_ignored("A", replace(launcher.setup(USB.posed(Pose(turn_deg=90)), None), ignore=("100-140",)))
-    assert launcher.ignored("A", USB) is None
