@@ -82,8 +82,10 @@ class _Recipe(NamedTuple):
             raise RtdoaError(f"With this array and rate, a scene can last {most_s} s at most.")
         if out.suffix[1:].upper() not in FORMATS or (out.suffix.lower() == ".flac" and max(channels) > 8):
             raise RtdoaError(f"Name the scene with .wav, or with .flac for up to 8 channels, not {out.name}.")
-        for other in (out.with_suffix(f".{suffix.lower()}") for suffix in FORMATS):
-            if other.suffix != out.suffix.lower() and other.exists():
+        stems = [out.stem, f"{out.stem}-1"]  # of one array's scene, and of a site's
+        own = out.with_stem(stems[len(arrays) > 1])
+        for other in (out.with_name(f"{stem}.{suffix.lower()}") for stem in stems for suffix in FORMATS):
+            if other.name.lower() != own.name.lower() and other.exists() and out.with_suffix(".json").exists():
                 raise RtdoaError(f"{out.name} and {other} would share their labels.", "Choose another name.")
 
     def signals(self, specs: list[str], places: str, example: str) -> Iterator[tuple[np.ndarray, re.Match[str]]]:

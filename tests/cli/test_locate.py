@@ -189,6 +189,7 @@ def test_simulate_overwrites_only_its_own_scenes(tmp_path):
     assert_refused(run("simulate", "desk.wav", cwd=tmp_path), "desk.toml exists")
     assert [run("simulate", "s.wav", "--duration", 1, cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
     assert_refused(run("simulate", "s.flac", cwd=tmp_path), "share their labels")
+    assert_refused(run("simulate", "s.wav", "--site", "demo", cwd=tmp_path), "share their labels")
 
 
 @pytest.mark.parametrize(("source", "cause"), [("speech@40,120", "beyond 90"), ("noise300@100", "take a frequency")])

@@ -32,6 +32,9 @@ def check_survey(draft: Site, distance_m: float) -> None:
         raise RtdoaError(f"The distance is in metres, from {CLOSEST_M} to 100, not {distance_m:g}.")
     if len({station.entry.room for station in draft.stations}) > 1:
         raise RtdoaError("A survey covers one room.", "List only that room's arrays.")
+    for station in draft.stations if len(draft.stations) == 2 else ():
+        if station.array.coverage.axis_deg is not None and not station.entry.at:
+            raise _mirrored(station)
 
 
 def survey_recordings(draft: Site, recordings: Sequence[Recording], distance_m: float, tell: Tell) -> Survey:
@@ -88,11 +91,8 @@ def _turn(station: Station, way: complex, heard: complex) -> complex:
         return way / heard
     turns = way / np.array([heard, np.exp(2j * np.deg2rad(axis_deg)) / heard])
     offs_deg = np.abs(wrap_deg(np.angle(turns, deg=True) - station.entry.turn))
-    if not station.entry.at or np.ptp(offs_deg) < CLEARLY_NEARER_DEG < abs(np.angle(turns[0] / turns[1], deg=True)):
-        raise RtdoaError(
-            f"{station.name} cannot tell whether the other array is before or behind it.",
-            "Give --site a draft with its rough `at` and `turn`, and let it face the other array, or add a third.",
-        )
+    if np.ptp(offs_deg) < CLEARLY_NEARER_DEG < abs(np.angle(turns[0] / turns[1], deg=True)):
+        raise _mirrored(station)
     return complex(turns[offs_deg.argmin()])
 
 
@@ -107,3 +107,10 @@ def _of_more(walk: Walk, distance_m: float, ranges: Ranges | None) -> Adjusted:
             f"Check the distance, and that no array is upside down. {INSTRUCTIONS}",
         )
     return found
+
+
+def _mirrored(station: Station) -> RtdoaError:
+    return RtdoaError(
+        f"{station.name} cannot tell whether the other array is before or behind it.",
+        "Give --site a draft with its rough `at` and `turn`, and let it face the other array, or add a third.",
+    )
