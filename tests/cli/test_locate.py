@@ -214,7 +214,7 @@ def test_files_and_the_demo_need_no_portaudio_qt_or_torch(wav, tmp_path):
     assert_refused(run("train", env=bare), "needs torch")
 
 
-def test_a_wheel_carries_the_presets_and_the_models(wav, tmp_path, pytestconfig):
+def test_a_wheel_carries_the_presets_and_the_models(tmp_path, pytestconfig):
     copy, target = tmp_path / "source", tmp_path / "installed"
     ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "docs", "rtdoa-training")
     shutil.copytree(pytestconfig.rootpath, copy, ignore=ignored)
@@ -223,5 +223,7 @@ def test_a_wheel_carries_the_presets_and_the_models(wav, tmp_path, pytestconfig)
     files = {path.relative_to(target / "rtdoa") for path in (target / "rtdoa").rglob("*")}
     assert files >= {path.relative_to(copy / "rtdoa") for path in (copy / "rtdoa").rglob("*.py")}
     assert files >= {Path("models/live.npz"), Path("models/narrowband-16.onnx"), Path("presets/respeaker-usb.toml")}
-    result = run("locate", wav, *USB, "--json", cwd=target)
-    assert median_azimuth(lines(result.stdout)) == pytest.approx(200, abs=4)
+    opening = (
+        "import rtdoa.estimators.models as m, rtdoa; m.open_live(p := m.shipped('live.npz')); rtdoa.load_array('uma-8')"
+    )
+    assert str(target) in subprocess.check_output([sys.executable, "-c", f"{opening}; print(p)"], cwd=target, text=True)
