@@ -193,7 +193,7 @@ def plot_features(checkpoints, rng):
     for axes, (title, path) in zip(figure.subplots(1, len(checkpoints), squeeze=False)[0], checkpoints, strict=True):
         network = NarrowbandNetwork(ELEMENTS).eval()
         network.load_state_dict(torch.load(path, weights_only=True)["network"])
-        points = TSNE(random_state=0).fit_transform(network.extractor(planes).detach().numpy())
+        points = TSNE(random_state=0).fit_transform(network.features(planes).detach().numpy())
         dots = axes.scatter(*points.T, c=angles_deg, s=6, cmap="viridis")
         axes.set(title=title, xticks=[], yticks=[])
     figure.colorbar(dots, label="Angle (°)")

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from rtdoa.dsp.snapshots import GRID_DEG, covariance_planes, ideal_covariance, sample_covariance
 from rtdoa.training.contrastive import supervised_contrastive_loss
+from rtdoa.training.muon import BlockMuon
 from rtdoa.training.trainer import halves_fast
 
 # The nearest direction's label is 1, and the next one's rises only when a source lies about midway: 0 from the first
@@ -17,6 +18,7 @@ FAINTEST_SIGMAS = 6.5
 # In the loss, where too high a value near a source counts 1. A miss counts more, so that a source whose chance is
 # spread over three directions still passes the threshold. A peak far from any source counts most.
 MISS_WEIGHT, FAR_WEIGHT, FAR_DEG = 2.0, 16.0, 4.0
+CHOICE_SHARE, CHOICE_WIDTH_DEG = 0.7, 0.5  # of the loss; see `_choice_loss`
 
 
 class NarrowbandNetwork(nn.Module):
@@ -36,8 +38,20 @@ class NarrowbandNetwork(nn.Module):
         nn.init.constant_(self.output.bias, -3.5)
 
     def forward(self, planes: Tensor) -> Tensor:
-        """(batch, 3, elements, elements) to logits (batch, 121)."""
-        features = self.extractor(planes)
+        """(batch, 3, elements, elements) to logits (batch, 121).
+
+        The conjugate covariance is the scene's mirror image, so in use the two answers are averaged.
+        """
+        logits = self._logits(planes)
+        return logits if self.training else (logits + self._logits(_conjugate(planes)).flip(1)) / 2
+
+    def features(self, planes: Tensor) -> Tensor:
+        """Read from the line's other end, and conjugated, a covariance tells the same. Their mean has less noise."""
+        features: Tensor = self.extractor((planes + _conjugate(planes.flip(2, 3))) / 2)
+        return features
+
+    def _logits(self, planes: Tensor) -> Tensor:
+        features = self.features(planes)
         for _ in range(4):
             features = features + 0.5 * torch.relu(self.shared(features))
         return self.output(torch.relu(self.hidden(features)))
@@ -49,8 +63,9 @@ class NarrowbandTask:
         self.network = NarrowbandNetwork(elements).to(device)
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
-        """Not Muon: it works in bfloat16, which for matrices this large takes a processor without it 40 s a step."""
-        return [torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)]
+        matrices = [p for p in self.network.parameters() if p.ndim > 1 and p is not self.network.output.weight]
+        others = [p for p in self.network.parameters() if p.ndim == 1 or p is self.network.output.weight]
+        return [BlockMuon(matrices, learning_rate), torch.optim.Adam(others, learning_rate, fused=True)]
 
     def contrastive_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
         """One source on the grid, seen as its ideal covariance and through 100 snapshots."""
@@ -58,7 +73,7 @@ class NarrowbandTask:
         powers = 10 ** (rng.choice([-15, -10, -5, 0], (len(classes), 1)) / 10)
         ideal = ideal_covariance(GRID_DEG[classes, None], powers, self.elements)
         views = np.concatenate([ideal, sample_covariance(ideal, 100, rng)])
-        features = self.network.extractor(self._tensor(covariance_planes(views)))
+        features = self.network.features(self._tensor(covariance_planes(views)))
         return supervised_contrastive_loss(features, self._tensor(np.tile(classes, 2)))
 
     def supervised_loss(self, rng: np.random.Generator, batch: int, step: int) -> Tensor:
@@ -73,16 +88,36 @@ class NarrowbandTask:
         powers = np.maximum(10 ** (snr_db / 10), FAINTEST_SIGMAS / (self.elements * np.sqrt(snapshots[:, None])))
         ideal = ideal_covariance(angles_deg, present * powers, self.elements)
         planes = covariance_planes(sample_covariance(ideal, snapshots.astype(int), rng))
-        gaps_deg = np.abs(angles_deg[..., None] - GRID_DEG)
-        bumps = np.clip((LABEL_REACH_DEG - gaps_deg) / (LABEL_REACH_DEG - LABEL_TOP_DEG), 0, 1)
-        labels = (bumps * present[..., None]).max(axis=1).astype(np.float32)
-        far = ~((gaps_deg < FAR_DEG) & present[..., None]).any(axis=1)
-        weights = self._tensor(np.where(far, FAR_WEIGHT, 1).astype(np.float32))
+        gaps_deg = self._tensor(np.where(present[..., None], np.abs(angles_deg[..., None] - GRID_DEG), 180)).float()
         with torch.autocast("cpu", enabled=halves_fast(self.device)):
-            logits = self.network(self._tensor(planes).contiguous(memory_format=torch.channels_last))
-        return nn.functional.binary_cross_entropy_with_logits(
-            logits.float(), self._tensor(labels), weights, pos_weight=torch.tensor(MISS_WEIGHT)
-        )
+            logits = self.network(self._tensor(planes).contiguous(memory_format=torch.channels_last)).float()
+        return _label_loss(logits, gaps_deg).lerp(_choice_loss(logits, gaps_deg), CHOICE_SHARE)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
+
+
+def _conjugate(planes: Tensor) -> Tensor:
+    return torch.cat([planes[:, :1], -planes[:, 1:]], dim=1)
+
+
+def _label_loss(logits: Tensor, gaps_deg: Tensor) -> Tensor:
+    """The paper's cross-entropy. `gaps_deg` is (batch, sources, directions)."""
+    nearest_deg = gaps_deg.amin(dim=1)
+    labels = ((LABEL_REACH_DEG - nearest_deg) / (LABEL_REACH_DEG - LABEL_TOP_DEG)).clamp(0, 1)
+    return nn.functional.binary_cross_entropy_with_logits(
+        logits, labels, torch.where(nearest_deg < FAR_DEG, 1, FAR_WEIGHT), pos_weight=torch.tensor(MISS_WEIGHT)
+    )
+
+
+def _choice_loss(logits: Tensor, gaps_deg: Tensor) -> Tensor:
+    """-log P(each source has exactly one direction on) = sum softplus(l) - sum over sources of log sum w exp(l).
+
+    The network may choose which, with w = exp(-(gap / CHOICE_WIDTH_DEG)^2 / 2). It then does not spread one source
+    over two directions, which would be the two highest values of a close pair.
+    """
+    nearest_deg = gaps_deg.amin(dim=1)
+    own_deg = torch.where(gaps_deg == nearest_deg[:, None], gaps_deg, 180)  # no direction serves two sources
+    chosen = torch.logsumexp(logits[:, None] - (own_deg / CHOICE_WIDTH_DEG) ** 2 / 2, dim=2)[own_deg.amin(dim=2) < 1]
+    spent = nn.functional.softplus(logits) * torch.where(nearest_deg < FAR_DEG, 1, FAR_WEIGHT / MISS_WEIGHT)
+    return (spent.sum() - chosen.sum()) / logits.numel()

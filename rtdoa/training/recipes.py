@@ -1,6 +1,7 @@
 """From a seeded recipe to a network's file."""
 
 import tomllib
+import zlib
 from pathlib import Path
 from typing import Annotated
 
@@ -49,12 +50,13 @@ def read_recipe(network: str, path: Path | None = None) -> Recipe:
 def train_live(recipe: Recipe, folder: Path, device: str | None, progress: Progress) -> Path:
     """Simulated shards and the checkpoint stay in `folder`, and are used again by a run that resumes."""
     files, seed = find_files(recipe.voices, recipe.sounds), recipe.schedule.seed
-    data = folder / f"data-{FORMAT_VERSIONS['live']}-{seed}-{recipe.arrays_per_shard}"
+    sounds = zlib.crc32(repr((recipe.voices, recipe.sounds)).encode())
+    data = folder / f"data-{FORMAT_VERSIONS['live']}-{seed}-{recipe.arrays_per_shard}-{sounds:08x}"
     storage.check_free(folder / "live.npz", STAMP_MARK)
     device = _prepare(recipe, data, device)
     with Shards(data, recipe.scene_shards, recipe.arrays_per_shard, recipe.steps_per_shard, seed, *files) as shards:
         task = LiveTask(shards, recipe.contrastive_weight, device)
-        train(task, recipe.schedule, folder / "live.checkpoint", progress)
+        train(task, recipe.schedule, folder / "live.checkpoint", progress, repr(recipe))
         facts = fit_confidence(task, shards.held_out())
     export_live(task.network, folder / "live.npz", facts)
     return folder / "live.npz"

@@ -42,12 +42,16 @@ def rate_factor(step: int, steps: int) -> float:
     return min((step + 1) / (0.02 * steps + 1), 1.0, (steps - step) / (0.6 * steps))
 
 
-def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress) -> None:
-    """Train `task.network` in place. Each step seeds its own batch, so a resumed run equals an unbroken one."""
+def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress, lessons: str = "") -> None:
+    """Train `task.network` in place. Each step seeds its own batch, so a resumed run equals an unbroken one.
+
+    `lessons` names whatever else it learns by, which must be the same in a run that resumes.
+    """
     saved = torch.load(checkpoint, map_location="cpu", weights_only=True) if checkpoint.exists() else None
     if saved:
         if (
             saved["schedule"] != msgspec.to_builtins(schedule)
+            or saved.get("lessons") != lessons
             or saved["network"].keys() != task.network.state_dict().keys()
         ):
             raise RtdoaError(
@@ -75,6 +79,7 @@ def train(task: Task, schedule: Schedule, checkpoint: Path, progress: Progress) 
             if step + 1 == steps or time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:
                 state = {
                     "schedule": msgspec.to_builtins(schedule),
+                    "lessons": lessons,
                     "stage": stage,
                     "step": step + 1,
                     "network": task.network.state_dict(),

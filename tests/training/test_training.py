@@ -12,6 +12,7 @@ from rtdoa.network import live
 from rtdoa.training import recipes, trainer
 from rtdoa.training.contrastive import supervised_contrastive_loss
 from rtdoa.training.live import LiveTask
+from rtdoa.training.muon import BlockMuon
 from rtdoa.training.narrowband import NarrowbandNetwork, NarrowbandTask
 from rtdoa.training.recipes import Recipe
 from rtdoa.training.shards import as_batch, as_tensors
@@ -75,6 +76,8 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
     with pytest.raises(RtdoaError, match="another recipe"):
         run("whole", quiet, Schedule(2, 2, 3, 4, 1e-3))
+    with pytest.raises(RtdoaError, match="another recipe"):
+        trainer.train(NarrowbandTask(16, "cpu"), SHORT, tmp_path / "whole", quiet, "other voices")
 
 
 @pytest.mark.parametrize("elements", [8, 24])
@@ -113,3 +116,11 @@ def test_a_first_version_recipe_opens(tmp_path):
 def test_missing_sounds_are_named(tmp_path):
     with pytest.raises(RtdoaError, match=r"No file matches .*nowhere"):
         recipes.train_live(Recipe(SHORT, voices=(f"{tmp_path}/nowhere/*.ogg",)), tmp_path, "cpu", quiet)
+
+
+def test_muon_steps_alike_in_every_direction():
+    matrix = torch.nn.Parameter(torch.zeros(256, 300))
+    matrix.grad = torch.randn(256, 300, generator=torch.manual_seed(0)) * torch.logspace(0, -1, 256)[:, None]
+    BlockMuon([matrix], 1.0).step()
+    values = torch.linalg.svdvals(matrix.detach().reshape(2, 128, 300))
+    assert values.max() < 2 * values.min() and (matrix * matrix.grad).sum() < 0
