@@ -58,11 +58,8 @@ def examine(
     found = heard.findings
     if any(finding.kind in ("silent", "dead", "processed") for finding in found):
         found += _better_channels(blocks, rate_hz, channels, array)
-    diagnosis, zeros_s = (
-        _summed_up(heard.monitor, found + dropped, array, heard.samples / rate_hz),
-        heard.dropouts.longest_s,
-    )
-    if zeros_s <= LONGEST_HOLE_S:
+    diagnosis = _summed_up(heard.monitor, found + dropped, array, heard.samples / rate_hz)
+    if (zeros_s := heard.dropouts.longest_s) <= LONGEST_HOLE_S:
         return diagnosis
     if live:
         return replace(diagnosis, findings=(findings.muted(zeros_s), *diagnosis.findings))

@@ -60,9 +60,10 @@ class Localizer:
 
     def configure(self, setup: Setup) -> None:
         """Changes the set-up from the next sample on. A new choice of what to report disturbs nothing."""
-        if _alike(self.setup, setup):
+        old, new = (StoredSetup.of(replace(each, sensitivity=0, only=None, ignore=())) for each in (self.setup, setup))
+        if storage.encode(old) == storage.encode(new):
             self.setup = setup
-        elif _alike(self.setup, replace(self.setup, array=setup.array, calibration=setup.calibration)):
+        elif storage.encode((old.array, old.calibration)) == storage.encode((new.array, new.calibration)):
             self._change_estimator(setup)
         else:
             moved = not np.array_equal(setup.array.room_positions, self.setup.array.room_positions)
@@ -198,12 +199,6 @@ class Localizer:
         """The tracks outlive any loss of microphones, though the rest may sense less of a direction."""
         x, y, z = self._tracker.coverage.points(self._coverage.directions(np.array(detection.point))).tolist()
         return replace(detection, point=(x, y, z))
-
-
-def _alike(one: Setup, other: Setup) -> bool:
-    """But for what they report."""
-    stored = (StoredSetup.of(replace(each, sensitivity=0, only=None, ignore=())) for each in (one, other))
-    return len(set(map(storage.encode, stored))) == 1
 
 
 def _doubted(source: Source) -> Source:

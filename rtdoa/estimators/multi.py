@@ -31,8 +31,9 @@ class MultiEstimator:
         self._state = np.zeros((*live.MEMORIES, self._extractor.voter.slots, live.WIDTH), np.float32)
 
     def turn(self, heading_deg: float) -> None:
-        self._grid.turn(heading_deg)
-        self._extractor.voter.steer()
+        if self._grid.coverage.is_round:  # any other's table stays as it is
+            self._grid.turn(heading_deg)
+            self._extractor.voter.steer()
         self._tones.turn(heading_deg)
 
     def skip(self, audio: np.ndarray) -> None:

@@ -193,9 +193,8 @@ class ArrayEditor(QDialog):
             self.array, text = None, error.cause
         else:
             text = f"It hears {self.array.coverage}, and resolves {self.array.band_summary}"
-            text += " The saved array has only these positions, and not the measured responses." * bool(
-                self._start.measured
-            )
+            if self._start.measured:
+                text += " The saved array has only these positions, and not the measured responses."
             self.drawing.show_array(self.array)
         self.verdict.setText(text)
         self.verdict.setStyleSheet(f"color: {self._theme.text if self.array else self._theme.alarm}")
