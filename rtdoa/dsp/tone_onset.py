@@ -10,10 +10,9 @@ WINDOW_S, WINDOW_PERIODS = 0.005, 4  # the longer of the two
 QUIET_S = 0.012  # needed before an onset, to know the background, and after it, to know how loud the tone gets
 LEAST_RISE = 20  # in power
 CLEAR_RISE, PEAK_SHARES = 400, (0.05, 0.25)  # read once this far above the background, within these shares of the peak
-LONGEST_RAMP_S, RAMP_RISE = (
-    0.012,
-    12,
-)  # a tone that rises less in this time is fading in, and its echoes keep up with it
+# A tone that rises less in this time is fading in, and its echoes keep up with it.
+LONGEST_RAMP_S, RAMP_RISE = 0.012, 12
+SAME_FIELD = 0.9
 
 
 class Onset(NamedTuple):
@@ -47,7 +46,7 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
         or RAMP_RISE * earlier.sum() > power[at]
     ):
         return None
-    if any(
+    if _only_louder(phasors[:, at], phasors[:, max(0, before - 2 * quiet) : before + 1]) or any(
         abs(stop - at * hop) <= 2 * length and starts_abruptly(audio[:, stop:], rate_hz)
         for _, stop in holes(audio, rate_hz)
     ):
@@ -55,3 +54,8 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
     # Less the last burst's echo, which changes slowly. That doubles the noise.
     mean_square = 2 * float(power[at : at + quiet].max() / np.hanning(length).sum() ** 2) / len(audio)
     return Onset(phasors[:, at] - phasors[:, before], 2 * float(earlier.sum() / power[at]), mean_square)
+
+
+def _only_louder(now: np.ndarray, past: np.ndarray) -> bool:
+    """sum Re(x^H p) > SAME_FIELD |x| sum |p|, over the past's phasors p: a change of gain alters no phase."""
+    return bool((now.conj() @ past).real.sum() > SAME_FIELD * np.linalg.norm(now) * np.linalg.norm(past, axis=0).sum())

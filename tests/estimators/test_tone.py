@@ -148,3 +148,11 @@ def test_a_recorder_that_opens_on_zeros_makes_no_onset():
     audio = scene(USB, Emitter(sound("tone", 3, frequency_hz=900), 70), room=Room(0.5))[RATE_HZ:]
     audio[: RATE_HZ // 4] = 0
     assert not sure_errors_deg(locate(audio, RATE_HZ, USB, mode="tone"), 70)
+
+
+@pytest.mark.parametrize(("rise_db", "ramp_s"), [(30, 1e-5), (50, 0.03)])
+def test_a_jump_in_gain_makes_no_onset(rise_db, ramp_s):
+    audio = scene(USB, Emitter(sound("tone", 3, frequency_hz=900), 70), room=Room(0.5))[RATE_HZ:]
+    risen = np.clip((np.arange(len(audio)) / RATE_HZ - 1) / ramp_s, 0, 1)
+    reports = locate(audio * 10 ** (rise_db / 20 * (risen[:, None] - 1)), RATE_HZ, USB, mode="tone")
+    assert reports[-1].sources and not sure_errors_deg(reports, 70)
