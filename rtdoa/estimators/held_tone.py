@@ -41,7 +41,7 @@ class HeldTone:
         self._swells = self._has_paused = False
         self._body, self._settled = np.zeros(0), np.zeros(0)
         self._of_body: tuple[float, Reading] | None = None  # with its age when it was read
-        self._own = Rise(onset, step_s) if onset else None
+        self._own = Rise(onset, step_s, missed_s) if onset else None
         # The last burst's echo blurs this one's onset. If the source has not moved, the cleaner onset serves both.
         last = last_burst.rise if last_burst else None
         self._cleaner: Rise | None = last if last and onset and last.onset.noise < CLEANER * onset.noise else None
@@ -55,6 +55,10 @@ class HeldTone:
     def rise(self) -> Rise | None:
         """What its bearing comes from."""
         return self._cleaner if self._own and self._cleaner and self._cleaner.holds else self._own
+
+    @property
+    def trusted(self) -> bool:
+        return self.rise is not None and self.rise.holds and not self._swells
 
     def follow(self, power: float, phasors: np.ndarray | None, *, alone: bool = True) -> None:
         """Takes each step's mean square, with no phasors where the tone was not found.
@@ -94,7 +98,7 @@ class HeldTone:
             self._bent = all(math.dist(of_body.point, lobe) > RIGHT_WITHIN_RAD / 2 for lobe, _ in reading.lobes)
             reading = reading if self._bent else of_body
         deviations = RIGHT_WITHIN_RAD * math.sqrt(max(reading.sharpness, 0) / (BLURRING * rise.onset.noise + 1e-12))
-        trust = ONSET_CONFIDENCE if rise.holds and not self._swells else DOUBTFUL_CONFIDENCE
+        trust = ONSET_CONFIDENCE if self.trusted else DOUBTFUL_CONFIDENCE
         return reading, trust * math.erf(deviations) * reading.match**2
 
     def _compare(self, unit: np.ndarray | None) -> None:
@@ -104,7 +108,7 @@ class HeldTone:
             if unit is None:
                 rise.compare_anew()
             elif rise is self._own and len(rise.fields) * self._step_s < self._learning_s and not self._has_paused:
-                rise.fields.append(unit)
+                rise.learn(unit)
             else:
                 rise.compare(unit, settled=rise is self._own and not self._has_paused)
 

@@ -47,7 +47,7 @@ class SteadyTones:
 
     def restart(self) -> None:
         self._lines: dict[int, _Line] = {}
-        self._widest = 0  # in bins, since nothing last stood out of the noise
+        self._widths: deque[int] = deque(maxlen=PAST_STEPS)  # in bins, while something stands out of the noise
         self._standing = np.zeros(self._bands.edges[-1] - self._bands.edges[0], np.int32)
         self._audio: deque[np.ndarray] = deque()  # blocks, of a step or more
         self._kept = 0  # their samples
@@ -68,14 +68,16 @@ class SteadyTones:
     def hold(self, audio: np.ndarray, frames: CovarianceFrames, detections: list[list[Detection]]) -> None:
         """Adds the tones to each step's `detections`, in place.
 
-        A tone that fades in never shows its direct sound, so what the network makes of it is doubtful.
+        The network knows a tone by its click. What it makes of one that faded in, or may since have moved, is doubtful.
         """
         self.keep(audio)
         steady, tallies = _lines(frames.bin_power, frames.measures, self._own_edges, self._standing, self._lowest)
         for step, (count, width) in enumerate(tallies.tolist()):
             self._heard.append(detections[step])
-            self._widest = max(self._widest, width) if width else 0
-            if 0 < self._widest <= LINE_BINS:
+            self._widths.append(width)
+            if not width:
+                self._widths.clear()
+            if 0 < width <= LINE_BINS and max(self._widths) <= LINE_BINS:
                 detections[step] = [replace(d, doubtful=not self._has_been_talking(d)) for d in detections[step]]
             if not (count or self._lines):
                 continue
@@ -116,14 +118,16 @@ class SteadyTones:
         own_power = float(power[at - 2 : at + 3].sum())
         mean_square = own_power / float(self._bands.gains[band])
         wave = frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band]
+        trusted = line.tone.trusted
         line.tone.follow(mean_square, wave, alone=own_power > LEAST_PURITY * power.sum())
         if line.tone.silent_s or frames.measures[step, SAY, band] < 0.5 or line.masked_steps > MASKED_STEPS:
             return False
-        if line.steps % READ_EVERY_STEPS == 1 and (line.tone.rise or own_power > FILLING_SHARE * power.sum()):
+        due = line.steps % READ_EVERY_STEPS == 1 or trusted != line.tone.trusted
+        if due and (line.tone.rise or own_power > FILLING_SHARE * power.sum()):
             reading, confidence = line.tone.bearing(self._read)
             level_db = decibels(mean_square)
             line.detection = Detection(reading.point, confidence, level_db, 0.0, True) if reading.clear else None
-        elif line.steps % READ_EVERY_STEPS == 1:
+        elif due:
             line.detection = None
         return True
 

@@ -134,6 +134,17 @@ def test_a_tone_that_passes_to_another_place_is_no_longer_trusted_at_the_first(m
     assert max(sure_errors_deg(between(reports, 3.2), 180), default=0) < 10
 
 
+@pytest.mark.parametrize("mode", ["multi", "tone"])
+@pytest.mark.parametrize(("from_s", "frequency_hz"), [(0, 1800), (1.5, 1300)])
+def test_a_tone_that_is_carried_away_is_soon_doubted(mode, from_s, frequency_hz):
+    times_s = np.linspace(0, 3, 61)
+    path_deg = 60 + 25 * np.maximum(times_s - from_s, 0)
+    tone = Emitter(sound("tone", 3, on=[(0.5, 3)], frequency_hz=frequency_hz), path_deg, 0, 1.7)
+    reports = locate(scene(USB, tone), RATE_HZ, USB, mode=mode)
+    errors_deg = [e for r in reports for e in sure_errors_deg([r], np.interp(r.time, times_s, path_deg))]
+    assert max(errors_deg) < (23 if (mode, from_s) == ("multi", 0) else 14)  # the network holds an onset for 0.7 s
+
+
 @pytest.mark.parametrize(("array", "mode", "at_s"), [(LINE, "multi", 1.5), (LINE, "tone", 1.5), (USB, "tone", 0.6)])
 def test_a_tones_bearing_does_not_turn_with_the_array(array, mode, at_s):
     def heading(time_s):
