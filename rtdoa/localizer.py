@@ -1,5 +1,6 @@
 """Samples in, reports out. No thread and no clock: live use, files, replay and tests all run this one object."""
 
+import math
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,6 +29,7 @@ from rtdoa.tracking.tracker import Tracker
 
 BATCH_STEPS = 96  # enough to spread each call's overhead, and few enough to stay in the processor's cache
 STEERED_WITHIN_DEG = 0.5
+NEAR_MIRROR = 0.4  # the sine of an elevation that a plane can hardly tell from none
 Heading = Callable[[float], float]  # from a time in the stream to the array's turn, counter-clockwise, in degrees
 
 
@@ -196,9 +198,10 @@ class Localizer:
         return replace(report, sources=wanted, heading=heading_deg, unwanted=unwanted)
 
     def _of_whole_array(self, detection: Detection) -> Detection:
-        """The tracks outlive any loss of microphones, though the rest may sense less of a direction."""
+        """The tracks outlive any loss of microphones, though the rest may not tell a direction from its mirror."""
         x, y, z = self._tracker.coverage.points(self._coverage.directions(np.array(detection.point))).tolist()
-        return replace(detection, point=(x, y, z))
+        mirrored = math.dist(detection.point, (x, y, z)) > NEAR_MIRROR and not self.health.doubtful
+        return replace(detection, point=(x, y, z), doubtful=detection.doubtful or mirrored)
 
 
 def _doubted(source: Source) -> Source:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rtdoa.arrays.gaps import vouched_for
 from rtdoa.arrays.response import Response, RigidSphere, interpolated
 from rtdoa.storage import check_shapes
 
@@ -24,17 +25,22 @@ def harmonics(directions: np.ndarray, order: int, heights: int = 1) -> np.ndarra
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """The factor exp(sum_k h_k(u) (log_gain_k + j phase_k)) on each microphone's response to a direction u."""
+    """The factor exp(sum_k h_k(u) (log_gain_k + j phase_k)) on each microphone's response to a direction u.
+
+    It fades to 1 away from what was `taken`: on an arc, a body's delay cannot be told from a microphone's own.
+    """
 
     frequencies_hz: np.ndarray
     log_gain: np.ndarray  # (frequencies, microphones, terms of `harmonics`)
     phase_rad: np.ndarray  # the same, with its own number of terms
     frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
     heights: int = 1
+    taken: np.ndarray | None = None  # directions in that frame, if they leave out part of the circle
 
     def __post_init__(self) -> None:
         check_shapes((self.frequencies_hz, (None,)), (self.log_gain, (self.frequencies_hz.size, None, None)))
         check_shapes((self.phase_rad, (*self.log_gain.shape[:2], None)), (self.frame, (3, 3)))
+        check_shapes((self.frame if self.taken is None else self.taken, (None, 3)))
         sane = np.abs(self.log_gain).sum(axis=2).max(initial=0) < 40 and np.abs(self.frame).max() < 1.01
         odd = all(
             self.heights > 0 and table.shape[2] in range(self.heights, MOST_TERMS, 2 * self.heights)
@@ -46,12 +52,13 @@ class Correction:
     def factors(self, frequencies_hz: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(frequencies, directions, microphones)."""
         own = directions @ self.frame.T
-        log_gain, phase_rad = (
-            (
-                harmonics(own, table.shape[2] // self.heights // 2, self.heights) @ self._at(frequencies_hz, table).mT
-            ).astype("f4")
-            for table in (self.log_gain, self.phase_rad)
-        )
+        shares = 1 if self.taken is None else vouched_for(own, self.taken)[:, None]
+
+        def summed(table: np.ndarray) -> np.ndarray:
+            terms = shares * harmonics(own, table.shape[2] // self.heights // 2, self.heights)
+            return (terms @ self._at(frequencies_hz, table).mT).astype("f4")
+
+        log_gain, phase_rad = summed(self.log_gain), summed(self.phase_rad)
         return np.exp(log_gain) * (np.cos(phase_rad) + 1j * np.sin(phase_rad))
 
     def own_phase_rad(self, frequencies_hz: np.ndarray) -> np.ndarray:

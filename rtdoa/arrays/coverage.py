@@ -14,16 +14,23 @@ from rtdoa.dsp.lattices import even_disc, even_sphere
 from rtdoa.errors import RtdoaError
 from rtdoa.report import Point
 
-THINNEST = 0.08  # of the array's size: a smaller extent tells nothing about direction
+THINNEST = 0.08  # of the array's size: a smaller extent tells little about direction
+# But a bar this thick is no line, as a wave from behind would fit no direction in front. Wide arrays hear longer waves.
+THICK_M, THICK_SHARE = 0.015, 0.012
 CELL_AREA = 3**0.5 / 2  # in squared spacings, as of a hexagon
 
 
 class Coverage:
-    def __init__(self, positions_m: np.ndarray | None, rotation: np.ndarray, turn_deg: float) -> None:
-        """No positions stand for directional microphones at one place. `rotation` includes the turn."""
+    def __init__(self, positions_m: np.ndarray | None, rotation: np.ndarray, turn_deg: float, ahead: bool) -> None:
+        """No positions stand for directional microphones at one place. `rotation` includes the turn.
+
+        With `ahead`, a line or an upright plane faces its own +x, if either of its sides does.
+        """
         spread = np.eye(3) if positions_m is None else positions_m - positions_m.mean(axis=0)
-        lengths, axes = np.linalg.svd(np.r_[spread, np.zeros((1, 3))], full_matrices=False)[1:]
-        self.dimensions = int(np.count_nonzero(lengths > THINNEST * lengths[0]))
+        shape, lengths, axes = np.linalg.svd(np.r_[spread, np.zeros((1, 3))], full_matrices=False)
+        self.thinnest = min(max(THICK_M / float(np.ptp(spread @ axes[0])), THICK_SHARE), THINNEST)
+        self.dimensions = int(np.count_nonzero(lengths > max(self.thinnest * lengths[0], THINNEST * lengths[1])))
+        spread = shape[:, : self.dimensions] @ axes[: self.dimensions]  # as wide in each axis that counts
         self._sensed, self._rotation = _plain_axes(axes[: self.dimensions]), rotation
         self.axis_deg = _plan_axis_deg(spread @ rotation.T, turn_deg)  # where the half circle starts, if it is one
         self._to_room = rotation @ self._sensed.T @ self._sensed
@@ -41,6 +48,8 @@ class Coverage:
             self.front = rotation @ axes[2] * np.sign(axes[2] @ side)
             if self.axis_deg is not None and self.front @ unit_vectors(self.axis_deg + 90) < 0:
                 self.axis_deg += 180
+        if ahead and self.axis_deg is not None and self.front @ rotation[:, 0] < -0.5:
+            self.front, self.axis_deg = -self.front, (self.axis_deg + 180) % 360
         self._from_room = self.points(rotation)
         self._terms = np.c_[self._to_room, self.front].ravel().tolist()
 
@@ -52,7 +61,12 @@ class Coverage:
     @property
     def has_height(self) -> bool:
         """Whether it tells a source above the level from one below."""
-        return self.dimensions > 1 and abs(self.front[2]) < 1 - THINNEST**2 / 2
+        return self.dimensions > 1 and float(abs(self.front[2])) < 1 - THINNEST**2 / 2
+
+    @property
+    def slope_deg(self) -> float:
+        """Of a line, which takes a source's height for azimuth as much as it slopes."""
+        return math.degrees(math.asin(min(abs(self._sensed[0] @ self._rotation[2]), 1))) * (self.dimensions == 1)
 
     @property
     def is_round(self) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rtdoa import storage
 from rtdoa.arrays.correction import Corrected, Correction
 from rtdoa.arrays.coverage import Coverage
-from rtdoa.arrays.measured import Measured
+from rtdoa.arrays.measured import AtSpeed, Measured
 from rtdoa.arrays.response import Ambisonic, Ambisonics, OpenAir, Response, RigidSphere
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, rotation_about_z
 from rtdoa.errors import RtdoaError
@@ -147,7 +147,9 @@ class MicArray:
         """Before any calibration."""
         if self.ambisonics:
             return Ambisonic(self.ambisonics)
-        return self.measured or (RigidSphere if self.body else OpenAir)(self.positions, self.sound_speed_m_s)
+        if self.measured:
+            return AtSpeed(self.measured, self.sound_speed_m_s)
+        return (RigidSphere if self.body else OpenAir)(self.positions, self.sound_speed_m_s)
 
     @cached_property
     def response(self) -> Response:
@@ -161,7 +163,7 @@ class MicArray:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(None if self.ambisonics else self.positions, self.rotation, self.turn_deg)
+        return Coverage(None if self.ambisonics else self.positions, self.rotation, self.turn_deg, bool(self.measured))
 
     @cached_property
     def rotation(self) -> np.ndarray:

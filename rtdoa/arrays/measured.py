@@ -46,3 +46,17 @@ class Measured(Response):
         dropped = np.sort(nearness, axis=1)[:, -min(NEAREST + 1, len(self.directions)), None]
         weights = np.maximum(nearness - dropped, 0) ** 2 + 1e-12
         return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+class AtSpeed(Response):
+    """What was measured in air at room temperature, for waves of the same lengths at another speed."""
+
+    level_cues = Measured.level_cues
+
+    def __init__(self, measured: Measured, sound_speed_m_s: float) -> None:
+        self._measured, self._slowing = measured, SOUND_SPEED_M_S / sound_speed_m_s
+
+    def __call__(
+        self, frequencies_hz: np.ndarray, directions: np.ndarray, distances_m: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self._measured(self._slowing * frequencies_hz, directions)

@@ -1,16 +1,19 @@
 """Measured impulse responses from a SOFA file (AES69). D directions, M microphones, N taps, F frequencies."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rtdoa.arrays.gaps import leave_a_gap, vouched_for
 from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_SPACING_M, spread_out
 from rtdoa.arrays.measured import Measured
 from rtdoa.arrays.response import OpenAir
-from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors
+from rtdoa.dsp.angles import SOUND_SPEED_M_S, angles_deg, unit_vectors
 from rtdoa.dsp.frames import NYQUIST_SHARE
+from rtdoa.dsp.lattices import even_sphere
 from rtdoa.errors import RtdoaError
 
 LEAST_DIRECTIONS, MOST_DIRECTIONS = 5, 400  # of more, an even sample is kept: one every 10 degrees of a sphere
@@ -59,7 +62,8 @@ def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured, list[int
         direct = np.array([_direct(_numbers(file.Data_IR, int(d)), rate_hz, min(crossing_s, 0.03)) for d in kept])
     measured = _measured(direct, delays_s, rate_hz, directions[kept], stated_m, str(path))
     placed = np.linalg.norm(stated_m[:, None] - stated_m, axis=2)[np.triu_indices(count, 1)].min() >= MIN_SPACING_M
-    return stated_m if placed else measured.acoustic_positions_m.round(5), measured, channels
+    positions_m = stated_m if placed else measured.acoustic_positions_m.round(5)
+    return positions_m, _completed(measured, positions_m), channels
 
 
 def _numbers(variable: Any, index: int | slice = slice(None)) -> np.ndarray:
@@ -121,3 +125,14 @@ def _measured(
     # What all the microphones share, such as the loudspeaker's own colour, tells nothing of direction.
     shared = np.exp(1j * np.angle(residuals.sum(axis=2))) * np.sqrt(np.mean(np.abs(residuals) ** 2, axis=2) + 1e-30)
     return Measured(acoustic_m, knots_hz, directions, (residuals / shared[..., None]).astype(np.complex64), path)
+
+
+def _completed(measured: Measured, positions_m: np.ndarray) -> Measured:
+    """If part of the circle was left out, the array is open air there. The nearest measurement would be worse."""
+    if not leave_a_gap(angles_deg(measured.directions)[0], np.arange(360.0)):
+        return measured
+    others = even_sphere(MOST_DIRECTIONS)
+    others = others[vouched_for(others, measured.directions) < 0.5]
+    residuals = OpenAir(positions_m - measured.acoustic_positions_m, SOUND_SPEED_M_S)(measured.frequencies_hz, others)
+    residuals = np.concatenate([measured.residuals, residuals], axis=1)
+    return replace(measured, directions=np.r_[measured.directions, others], residuals=residuals)

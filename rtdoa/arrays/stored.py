@@ -18,19 +18,21 @@ class StoredCorrection(msgspec.Struct, omit_defaults=True):
     frame: np.ndarray
     shading: np.ndarray | None = None  # the further terms of the gain's logarithm
     heights: int = 1
+    taken: np.ndarray | None = None
 
     @classmethod
     def of(cls, correction: Correction) -> StoredCorrection:
         gain, shading = np.exp(correction.log_gain[..., :1]).round(5), correction.log_gain[..., 1:]
         tables = correction.frequencies_hz, gain, correction.phase_rad, correction.frame
-        return cls(*tables, shading if shading.size else None, correction.heights)
+        return cls(*tables, shading if shading.size else None, correction.heights, correction.taken)
 
     def correction(self) -> Correction:
         check_shapes((self.gain, (None, None, 1)))
         if not (self.gain > 0).all():
             raise ValueError("Expected gains above 0")
         terms = [np.log(self.gain)] if self.shading is None else [np.log(self.gain), self.shading]
-        return Correction(self.frequencies_hz, np.concatenate(terms, axis=2), self.phase_rad, self.frame, self.heights)
+        tables = self.frequencies_hz, np.concatenate(terms, axis=2), self.phase_rad, self.frame
+        return Correction(*tables, self.heights, self.taken)
 
 
 class StoredMeasured(msgspec.Struct):

@@ -69,14 +69,28 @@ def measure_onsets(audio: np.ndarray, rate_hz: int) -> DirectPath:
     return DirectPath(vectors[..., -1], np.maximum(frequencies_hz, 50), np.tanh(total) * coherence**4)
 
 
-def bearing_deg(array: MicArray, path: DirectPath, near_deg: float | None = None, elevation_deg: float = 0.0) -> float:
+def matches(
+    array: MicArray, path: DirectPath, directions: np.ndarray, distances_m: np.ndarray | None = None
+) -> np.ndarray:
+    """For each direction, the sum over bins of weight |a^H v|^2, from the phases alone."""
+    heard = path.weights > 0
+    steering = array.steering(path.frequencies_hz[heard], directions, distances_m)
+    agreement = (steering / np.abs(steering)) @ np.exp(-1j * np.angle(path.vectors[heard]))[..., None]
+    return path.weights[heard] @ np.abs(agreement[..., 0]) ** 2
+
+
+def bearing_deg(
+    array: MicArray,
+    path: DirectPath,
+    near_deg: float | None = None,
+    elevation_deg: float = 0.0,
+    distance_m: float | None = None,
+) -> float:
     """The azimuth that `array` hears `path` from: anywhere, or within 40 degrees of `near_deg`."""
     start_deg, span_deg = (array.coverage.axis_deg or 0, 360) if near_deg is None else (near_deg - 40, 80)
     azimuths_deg = array.coverage.fold_deg(start_deg + np.arange(0, span_deg + 0.5, SEARCH_STEP_DEG))
-    heard = path.weights > 0
-    steering = array.steering(path.frequencies_hz[heard], unit_vectors(azimuths_deg, elevation_deg))
-    agreement = (steering / np.abs(steering)) @ np.exp(-1j * np.angle(path.vectors[heard]))[..., None]
-    match = path.weights[heard] @ np.abs(agreement[..., 0]) ** 2
+    distances_m = None if distance_m is None else np.full(len(azimuths_deg), distance_m)
+    match = matches(array, path, unit_vectors(azimuths_deg, elevation_deg), distances_m)
     best = int(match.argmax())
     return float(
         array.coverage.fold_deg(start_deg + SEARCH_STEP_DEG * (best + vertex_offsets(match, circular=False)[best]))

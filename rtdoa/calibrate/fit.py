@@ -16,9 +16,10 @@ import scipy.sparse
 
 from rtdoa.arrays.calibration import Calibration
 from rtdoa.arrays.correction import Correction, harmonics
+from rtdoa.arrays.gaps import leave_a_gap
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.arrays.tone_model import ToneModel
-from rtdoa.calibrate.direct_path import DirectPath, bearing_deg
+from rtdoa.calibrate.direct_path import DirectPath, bearing_deg, matches
 from rtdoa.dsp.angles import SOUND_SPEED_M_S, unit_vectors, wrap_deg
 from rtdoa.errors import RtdoaError
 from rtdoa.health.microphones import are_dead
@@ -31,6 +32,8 @@ DISPLACEMENT_M, OWN_PHASE_RAD, NOISE_RAD = 0.005, 0.2, 0.3  # the priors' scales
 DETAILS_RAD = (0.0, 0.02, 0.08)
 OWN_GAIN, SHADING, GAIN_NOISE = 1.0, 0.2, 0.3  # in nepers; a body's shadow deepens with frequency
 MISALIGNED_DEG = 20.0
+CURVING_APERTURE_M = 0.3  # over a smaller array, the loudspeaker's wave bends by less than its faults do
+DISTANCES_M = 1 / np.linspace(0.02, 1.4, 70)
 Progress = Callable[[str, int, int], None]
 
 
@@ -39,6 +42,7 @@ class Take(NamedTuple):
     path: DirectPath
     elevation_deg: float = 0.0
     passing: bool = False  # heard between two marks of a slow turn, so its azimuth must be found too
+    distance_m: float | None = None  # None for a plane wave
 
 
 class Fit(NamedTuple):
@@ -65,10 +69,9 @@ def fault_of_microphones(array: MicArray, takes: list[Take]) -> str | None:
 
 def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
     check_calibratable(array)
-    marks, passing = (
-        sorted((t for t in takes if not t.passing), key=lambda t: t.azimuth_deg),
-        [t for t in takes if t.passing],
-    )
+    takes = _with_distance(array, takes)
+    marks = sorted((take for take in takes if not take.passing), key=lambda take: take.azimuth_deg)
+    passing = [take for take in takes if take.passing]
     azimuths_deg = np.array([take.azimuth_deg for take in marks])
     truth_deg = array.coverage.fold_deg(azimuths_deg)
     angles = np.unique(truth_deg.round(3), return_inverse=True)[1]
@@ -76,33 +79,46 @@ def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
         raise RtdoaError(f"Calibration needs takes at {MIN_TAKES} or more azimuths, and has {len(set(angles))}.")
     if fault := fault_of_microphones(array, marks):
         raise RtdoaError(fault)
-    _check_alignment(array, truth_deg, np.array([bearing_deg(array, t.path, None, t.elevation_deg) for t in marks]))
+    _check_alignment(array, truth_deg, np.array([_heard_deg(array, take, anywhere=True) for take in marks]))
 
+    partial = leave_a_gap(truth_deg, array.coverage.fold_deg(np.arange(360.0)))
     folds, left_out = angles % FOLDS, np.zeros((len(DETAILS_RAD), len(marks)))
     for fold in np.unique(folds):
         progress("Fitting", int(fold), FOLDS + 1)
         others = [take for take, own in zip(marks, folds, strict=True) if own != fold]
-        for detail, correction in enumerate(_corrections(array, others, passing)):
+        for detail, correction in enumerate(_corrections(array, others, passing, partial)):
             steered = replace(array, correction=correction)
             left_out[detail, folds == fold] = [_heard_deg(steered, marks[at]) for at in np.flatnonzero(folds == fold)]
     errors_deg = wrap_deg(left_out - truth_deg)
     # More detail must earn its place: it can also learn the room, and takes that were misplaced.
     detail = int(np.argmin(np.abs(errors_deg).mean(axis=1) * 1.1 ** np.arange(len(DETAILS_RAD))))
     before_deg = wrap_deg([_heard_deg(array, take) for take in marks] - truth_deg)
-    return Fit(_corrections(array, marks, passing)[detail], azimuths_deg, before_deg, errors_deg[detail])
+    return Fit(_corrections(array, marks, passing, partial)[detail], azimuths_deg, before_deg, errors_deg[detail])
 
 
-def _heard_deg(array: MicArray, take: Take) -> float:
-    return bearing_deg(array, take.path, array.coverage.fold_deg(take.azimuth_deg), take.elevation_deg)
+def _with_distance(array: MicArray, takes: list[Take]) -> list[Take]:
+    """The loudspeaker's, as it fits best. Its wave's curvature would otherwise be learned as a fault of the array."""
+    if array.aperture_m < CURVING_APERTURE_M or not takes:
+        return takes
+    directions = (np.tile(unit_vectors(t.azimuth_deg, t.elevation_deg), (len(DISTANCES_M), 1)) for t in takes)
+    fits = [matches(array, take.path, each, DISTANCES_M) for take, each in zip(takes, directions, strict=True)]
+    distance_m = float(DISTANCES_M[np.sum(fits, axis=0).argmax()])
+    return [take._replace(distance_m=distance_m) for take in takes]
 
 
-def _corrections(array: MicArray, marks: list[Take], passing: list[Take]) -> list[Correction]:
+def _heard_deg(array: MicArray, take: Take, *, anywhere: bool = False) -> float:
+    near_deg = None if anywhere else array.coverage.fold_deg(take.azimuth_deg)
+    return bearing_deg(array, take.path, near_deg, take.elevation_deg, take.distance_m)
+
+
+def _corrections(array: MicArray, marks: list[Take], passing: list[Take], partial: bool) -> list[Correction]:
     """One for each of DETAILS_RAD. No hand turns evenly, so the closest fit of the marks places passing takes."""
-    corrections = _Problem(array, marks).corrections()
+    corrections = _Problem(array, marks, partial).corrections()
     if not passing:
         return corrections
     steered = replace(array, correction=corrections[-1])
-    return _Problem(array, [*marks, *(t._replace(azimuth_deg=_heard_deg(steered, t)) for t in passing)]).corrections()
+    placed = [take._replace(azimuth_deg=_heard_deg(steered, take)) for take in passing]
+    return _Problem(array, marks + placed, partial).corrections()
 
 
 def check_calibratable(array: MicArray) -> None:
@@ -133,14 +149,18 @@ def _check_alignment(array: MicArray, truth_deg: np.ndarray, heard_deg: np.ndarr
 class _Problem:
     """Weighted, robust ridge regression of phase. Rows are a take's bins, and every microphone shares the design."""
 
-    def __init__(self, array: MicArray, takes: list[Take]) -> None:
-        azimuths_deg, paths, elevations_deg, _ = zip(*takes, strict=True)
+    def __init__(self, array: MicArray, takes: list[Take], partial: bool) -> None:
+        azimuths_deg, paths, elevations_deg, _, (distance_m, *_) = zip(*takes, strict=True)
         directions = unit_vectors(array.coverage.fold_deg(np.array(azimuths_deg)), elevations_deg)
+        distances_m = None if distance_m is None else np.array([distance_m])
+        self._taken = directions.round(3) if partial else None
         self._frame, self._heights = array.rotation, min(len(np.unique(np.round(elevations_deg, -1))), MOST_HEIGHTS)
         frequencies_hz = np.array([path.frequencies_hz for path in paths])
         weights = np.array([path.weights for path in paths])
         heard = weights > 0
-        ideal = np.array([array.steering(f, d[None])[:, 0] for f, d in zip(frequencies_hz, directions, strict=True)])
+        ideal = np.array(
+            [array.steering(f, d[None], distances_m)[:, 0] for f, d in zip(frequencies_hz, directions, strict=True)]
+        )
         ratios = (np.array([path.vectors for path in paths]) / ideal)[heard]
         self._frequencies_hz, self._weights, self._departures = (
             frequencies_hz[heard],
@@ -164,7 +184,7 @@ class _Problem:
             for _ in range(2):
                 coefficients = self._step(self._weights, coefficients, detail_rad)
             corrections.append(
-                Correction(KNOTS_HZ, log_gain, _tables(coefficients).round(5), self._frame, self._heights)
+                Correction(KNOTS_HZ, log_gain, _tables(coefficients).round(5), self._frame, self._heights, self._taken)
             )
         return corrections
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 Kind = Literal[
     "firmware", "silent", "dead", "duplicated", "clipping", "inverted", "processed", "channels", "order", "scale",
-    "device", "dropped",
+    "device", "dropped", "steep",
 ]  # fmt: skip
 ORIENT = "`rtdoa orient` mends this and sets the zero direction too."
 CHECK_LAYOUT = "The audio has no header, so first check its rate, channels and bits."
@@ -82,6 +82,14 @@ def out_of_scale(scale: float, aperture_m: float) -> Finding:
         f"The geometry has the wrong scale: it is {1000 * aperture_m:.0f} mm across, but the array sounds about "
         f"{scale:g} times that size.",
         "Measure it again. Positions are in metres, and a ring's are its radius from the centre, not its diameter.",
+    )
+
+
+def steep(slope_deg: float) -> Finding:
+    return Finding(
+        "steep",
+        f"The microphones' line slopes by {slope_deg:.0f}°, so a source's height passes for its azimuth.",
+        "Lay it level.",
     )
 
 

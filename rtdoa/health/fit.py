@@ -5,7 +5,6 @@ Shapes: F cells of frequency, S blocks, M microphones, P pairs, D directions.
 
 import numpy as np
 
-from rtdoa.arrays.coverage import THINNEST
 from rtdoa.arrays.geometry import MicArray
 from rtdoa.dsp.lattices import even_sphere
 from rtdoa.health.statistics import CELL_HZ
@@ -49,7 +48,7 @@ class FieldFit:
         self._baselines_m, sampled_m = (
             positions_m[one] - positions_m[other] for one, other in (self._pairs, array.pairs)
         )
-        self._to_turn = np.linalg.pinv(self._baselines_m, THINNEST)
+        self._to_turn = np.linalg.pinv(self._baselines_m, array.coverage.thinnest)
         room = np.sinc(self._wavenumbers * np.linalg.norm(self._baselines_m, axis=1) / np.float32(np.pi))
         self._room = room / np.sqrt(np.square(room).sum(axis=2, keepdims=True) + np.float32(0.01 * room.shape[2]))
         heard = _SPHERE if array.coverage.has_height else _SPHERE[: len(_SPHERE) // 2]

@@ -11,6 +11,8 @@ from rtdoa.health.findings import Finding, Kind
 from rtdoa.health.layout import Layout
 from rtdoa.health.microphones import MicrophoneWatch
 
+STEEPEST_LINE_DEG = 35.0  # a talker 15 degrees off the level then reads 10 degrees aside
+
 
 @dataclass(frozen=True)
 class Health:
@@ -49,6 +51,8 @@ def assess(
     if copies.groups:
         of_channels.append(findings.duplicated(list(map(channels, copies.groups))))
     of_layout = _of_layout(array, layout) if layout else []
+    if (slope_deg := array.coverage.slope_deg) > STEEPEST_LINE_DEG:
+        of_layout.append(findings.steep(slope_deg))
     found = (*of_channels, *of_layout)
 
     copied, guessed = _copied(copies, len(array) - len(bad) - array.fewest_working)

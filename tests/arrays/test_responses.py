@@ -14,7 +14,21 @@ from rtdoa.arrays.grid import DirectionGrid
 from rtdoa.dsp.angles import angles_deg, unit_vectors
 from rtdoa.dsp.lattices import even_sphere
 from rtdoa.sessions.recording import Recording
-from tests.helpers import LINE, RATE_HZ, RING, SOLID, assert_same, between, share_right, talker, write_session
+from rtdoa.simulate.room import Room
+from rtdoa.simulate.scene import Emitter
+from tests.helpers import (
+    LINE,
+    RATE_HZ,
+    RING,
+    SOLID,
+    assert_same,
+    between,
+    scene,
+    share_right,
+    sound,
+    talker,
+    write_session,
+)
 
 HEAD = replace(MicArray.from_positions(layouts.ring(6, 0.06)), body="sphere")
 
@@ -87,6 +101,30 @@ def test_a_grids_neighbours_are_the_nearest_cells(array):
 def test_measured_responses_are_interpolated(tmp_path, directions, turned):
     measured = load_array(write_sofa(tmp_path / "head.sofa", HEAD, directions, turned=turned))
     assert share_right(between(locate(talker(HEAD, 125), RATE_HZ, measured), 0.6), [125], 2.5) > 0.9
+
+
+def test_where_nothing_was_measured_the_array_is_open_air(tmp_path):
+    measured = load_array(write_sofa(tmp_path / "front.sofa", HEAD, unit_vectors(np.arange(-40, 41, 10))))
+    for azimuth_deg in (20, 100, 200):
+        assert share_right(between(locate(talker(HEAD, azimuth_deg), RATE_HZ, measured), 0.6), [azimuth_deg]) > 0.8
+
+
+def test_measured_ears_face_the_listeners_front(tmp_path):
+    ears = replace(MicArray.from_positions([[0, 0.0875], [0, -0.0875]]), body="sphere")
+    measured = load_array(write_sofa(tmp_path / "ears.sofa", ears, unit_vectors(np.arange(0, 360, 10))))
+    assert share_right(between(locate(talker(ears, 330), RATE_HZ, measured), 0.6), [330]) > 0.8
+
+
+def test_measured_responses_follow_the_speed_of_sound(tmp_path):
+    measured = load_array(write_sofa(tmp_path / "line.sofa", LINE, unit_vectors(np.arange(0, 360, 10))))
+    audio = talker(replace(LINE, sound_speed_m_s=300), 40)
+    assert share_right(between(locate(audio, RATE_HZ, replace(measured, sound_speed_m_s=300)), 0.6), [40], 4) > 0.9
+
+
+def test_two_small_arrays_side_by_side_are_no_line():
+    pair = MicArray.from_positions([[x + side, y] for x, y, *_ in layouts.ring(4, 0.032) for side in (-0.3, 0.3)])
+    audio = scene(pair, Emitter(sound("speech"), 250, 0, 4), room=Room(0.3, (12, 11, 3), (6, 6, 1.4)))
+    assert share_right(between(locate(audio, RATE_HZ, pair), 0.6), [250]) > 0.9
 
 
 def test_a_session_keeps_measured_responses_when_their_file_is_gone(tmp_path):

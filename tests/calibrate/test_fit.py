@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from rtdoa import Calibration, MicArray, RtdoaError, load_array, locate
+from rtdoa.arrays import layouts
 from rtdoa.arrays.calibration import active_calibration
 from rtdoa.arrays.files import write_array_file
 from rtdoa.calibrate.direct_path import measure
@@ -18,7 +19,20 @@ from rtdoa.dsp.lattices import even_sphere
 from rtdoa.simulate.room import Room
 from rtdoa.simulate.scene import Emitter
 from tests.calibrate.takes import SWEEPS, take
-from tests.helpers import LINE, RATE_HZ, RING, USB, lines, median_azimuth, run, scene, sound
+from tests.helpers import (
+    LINE,
+    RATE_HZ,
+    RING,
+    USB,
+    between,
+    lines,
+    median_azimuth,
+    run,
+    scene,
+    share_right,
+    sound,
+    talker,
+)
 
 ELSEWHERE = Room(0.3, (7, 6, 3), (3.1, 3.3, 1.4))
 
@@ -188,3 +202,23 @@ def test_a_dead_microphone_is_not_calibrated():
 
     with pytest.raises(RtdoaError, match="Channel 3 does not hear"):
         fit_calibration(USB, list(map(deaf, range(0, 360, 45))), None, quiet)
+
+
+def heard_by(real, azimuths_deg, distance_m):
+    sweeps = (scene(real, Emitter(SWEEPS, a, 0, distance_m), room=ELSEWHERE) for a in azimuths_deg)
+    return [Take(a, measure(audio.T, RATE_HZ)) for a, audio in zip(azimuths_deg, sweeps, strict=True)]
+
+
+def test_an_arc_does_no_harm_outside_it(tmp_path):
+    drawn = MicArray.from_positions(layouts.ring(4, 0.045))
+    ball = replace(drawn, body="sphere")
+    fit_calibration(drawn, heard_by(ball, range(0, 91, 10), 1.3), None, quiet).save(tmp_path / "arc.json")
+    for azimuth_deg in (45, 150, 310):
+        reports = locate(talker(ball, azimuth_deg), RATE_HZ, drawn, calibration=tmp_path / "arc.json")
+        assert share_right(between(reports, 0.6), [azimuth_deg]) > 0.9
+
+
+def test_a_wide_array_does_not_learn_how_near_the_loudspeaker_was():
+    wide = MicArray.from_positions(layouts.line(4, 0.4))
+    correction = fit_response(wide, heard_by(wide, range(0, 181, 20), 1.3), quiet).correction
+    assert np.abs(np.angle(correction.factors(np.array([2000.0]), unit_vectors([40, 90])))).max() < 0.3

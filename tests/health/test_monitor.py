@@ -172,3 +172,18 @@ def test_a_change_of_mode_or_band_keeps_what_was_found():
         localizer.configure(setup)
         reports = localizer.process(audio[4 * RATE_HZ :])
         assert localizer.health.doubtful and all(s.confidence <= 0.35 for r in reports for s in r.sources)
+
+
+@pytest.mark.parametrize(("dead", "elevation_deg", "sure"), [(0, 0, False), (3, -40, False), (3, 0, True)])
+def test_a_solid_that_flattens_doubts_what_may_be_a_mirror_image(dead, elevation_deg, sure):
+    array = MicArray.from_positions([*np.c_[layouts.ring(3, 0.04)[:, :2], np.zeros(3)], [0, 0, 0.055]])
+    audio = talker(array, 130, 3, elevation_deg=elevation_deg)
+    audio[:, dead] = 0
+    confidences = [s.confidence for r in between(locate(audio, RATE_HZ, array), 2) for s in r.sources]
+    assert (np.median(confidences) > 0.8) if sure else max(confidences) <= 0.35
+
+
+def test_a_steep_line_is_never_sure_of_an_azimuth(caplog):
+    steep = replace(LINE, roll_deg=70)
+    reports = locate(talker(steep, 90, elevation_deg=12), RATE_HZ, steep)
+    assert 0 < max(s.confidence for r in reports for s in r.sources) <= 0.35 and "slopes by 70°" in caplog.text
