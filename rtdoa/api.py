@@ -111,7 +111,7 @@ def locate(
 
 def locate_file(
     path: Path | str,
-    array: ArrayChoice,
+    array: ArrayChoice | None = None,
     *,
     mode: Mode = "multi",
     sensitivity: float = 0.5,
@@ -121,13 +121,21 @@ def locate_file(
     ignore: Sectors = (),
     heading: HeadingChoice = None,
 ) -> Iterator[Report]:
-    """Reports for an audio file or a session of any length, in constant memory."""
-    microphones, described = _array(array)
-    setup = _Choices(mode, sensitivity, band_hz, calibration, only, ignore).setup(microphones, described)
+    """Reports for an audio file or a session of any length, in constant memory.
+
+    With no `array`, a session keeps its own set-up, but for the options that are not at their defaults.
+    """
+    choices = _Choices(mode, sensitivity, band_hz, calibration, only, ignore)
     if is_session(path := Path(path)):
-        recording = Recording.of_session(path).changed(**vars(setup))
+        recording = Recording.of_session(path)
+        setup = choices.setup(*_array(recording.setup_at(0).array if array is None else array))
+        kept = vars(Setup(setup.array)).items() if array is None else ()
+        recording = recording.changed(**{name: v for name, v in vars(setup).items() if (name, v) not in kept})
+    elif array is None:
+        raise RtdoaError(f"{path} is not a session, so its array must be given.")
     else:
-        recording = Recording.of_files([path], setup, Pcm.of(described.device))
+        microphones, described = _array(array)
+        recording = Recording.of_files([path], choices.setup(microphones, described), Pcm.of(described.device))
     for reports in on_one_thread(replace(recording, heading=_heading(heading)).analyse(_LOG.warning)):
         yield from reports
 

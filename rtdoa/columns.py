@@ -41,16 +41,20 @@ def with_units_attached(line: str, units: Units) -> str:
     return re.sub(r"(?<=\w) +(?=[(\[])", "", line)
 
 
+def _plain(heading: str) -> str:
+    return heading.lower().replace("stop", "end")  # as `--turns` heads it
+
+
 def _header(lines: list[str], units: Units, needed: list[str]) -> tuple[int, str, list[int]]:
     """The header's index, the separator, and each column's index or -1."""
-    named = [at for at, line in enumerate(lines) if all(name in line.lower() for name in needed)]
+    named = [at for at, line in enumerate(lines) if all(name in _plain(line) for name in needed)]
     cause = f"it has no header that names the columns {' and '.join(needed)}."
     for separator, at in product("\t;,| ", named):
         if separator == " " and re.search("[\t;,|]", lines[at]):  # a title has spaces too
             continue
         heading = with_units_attached(lines[at], units) if separator == " " else lines[at]
         cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True))
-        words = [re.findall(r"[a-z]+", cell.lower()) or [""] for cell in cells]
+        words = [re.findall(r"[a-z]+", _plain(cell)) or [""] for cell in cells]
         found = {name: [column for column, own in enumerate(words) if own[0] == name] for name in units}
         if not all(found[name] for name in needed):
             continue

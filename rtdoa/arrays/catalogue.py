@@ -69,6 +69,12 @@ def own_for(device: str) -> Path | None:
     return None
 
 
+def array_beside(recording: Path) -> str | None:
+    """The array file of the same name, as `rtdoa simulate` writes."""
+    path = recording.parent / f"{recording.stem}.toml"
+    return str(path) if path.is_file() else None
+
+
 def arrays_for(device: str) -> list[str]:
     return [own.stem] if (own := own_for(device)) else presets_for(device)
 

@@ -1,12 +1,14 @@
 """Coordinates as a spreadsheet or a script saves them, read into the fields of our own array file."""
 
 import csv
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import combinations, takewhile
 from typing import Any
 
+from rtdoa.arrays.geometry import MAX_MICROPHONES
 from rtdoa.columns import with_units_attached
 from rtdoa.errors import RtdoaError
 
@@ -17,6 +19,7 @@ UNITS_M |= {
     for prefix, scale in [("milli", 0.001), ("centi", 0.01), ("", 1.0)]
     for metre in ("metre", "metres", "meter", "meters")
 }
+LARGEST_UNSTATED_M = 2.0  # with no unit, a larger array is more likely in centimetres or inches
 CHANNEL, NUMBER = (
     {"channel", "channels", "ch", "chan", "input"},
     {"mic", "microphone", "index", "idx", "id", "no", "nr", "number"},
@@ -61,12 +64,23 @@ def from_spreadsheet(text: str) -> dict[str, Any]:
         rows = max((_rows(text, separator) for separator in "\t;| ,"), key=_coordinate_count)
     except csv.Error as error:
         raise RtdoaError(f"it is not a table: {error}.") from None
+    fields = _fields(rows, 1.0)
+    size_m = max((math.dist(*pair) for pair in combinations(fields["positions"][:MAX_MICROPHONES], 2)), default=0)
+    if size_m > LARGEST_UNSTATED_M and fields != _fields(rows, 0.01):
+        raise RtdoaError(
+            f"it states no unit, and in metres the array would be {size_m:.3g} m across.",
+            'Head the columns "x (m)" if that is so, "x (mm)" for millimetres, "x (cm)" or "x (in)".',
+        )
+    return fields
+
+
+def _fields(rows: list[_Row], unstated_m: float) -> dict[str, Any]:
     above = list(takewhile(lambda row: len(row.numbers) < 2, rows))
     # A title may mention x and y too, so the last such row is the header.
     for at in reversed(range(len(above))):
         if len({_column(above[at], {"x"}), _column(above[at], {"y"})} - {None}) == 2:
-            return _by_header(rows[at], rows[at + 1 :], _titled_unit_m(above[:at]))
-    return {"positions": _by_position(rows, _titled_unit_m(above))}
+            return _by_header(rows[at], rows[at + 1 :], _titled_unit_m(above[:at]) or unstated_m)
+    return {"positions": _by_position(rows, _titled_unit_m(above) or unstated_m)}
 
 
 def number_in(cell: str) -> float | None:
@@ -99,14 +113,14 @@ def _column(header: _Row, names: set[str], without: Collection[str] = ()) -> int
     return next((at for at, words in enumerate(headings) if words & names and words.isdisjoint(without)), None)
 
 
-def _titled_unit_m(titles: list[_Row]) -> float:
+def _titled_unit_m(titles: list[_Row]) -> float | None:
     text = "\n".join(row.text for row in titles).lower()
     stated = {word: UNITS_M[word] for word in map("".join, _STATED_UNIT.findall(text)) if word in UNITS_M}
     if len(set(stated.values())) > 1:
         raise RtdoaError(
             f"its title gives the units {' and '.join(stated)}.", 'Keep one, or head the columns "x (mm)".'
         )
-    return next(iter(stated.values()), 1.0)
+    return next(iter(stated.values()), None)
 
 
 def _headed_unit_m(heading: str) -> float | None:

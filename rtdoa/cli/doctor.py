@@ -19,12 +19,12 @@ from rtdoa.audio.files import BLOCK_FRAMES, in_blocks
 from rtdoa.audio.pipe import STANDARD_INPUT, open_audio
 from rtdoa.audio.ring import Reader
 from rtdoa.cli import options as o
-from rtdoa.cli.recordings import which_array
+from rtdoa.cli.recordings import array_of, session_meant
 from rtdoa.cli.terminal import progress_bar, say
 from rtdoa.doctor import Diagnosis, examine
 from rtdoa.errors import RtdoaError
 from rtdoa.health.findings import CHECK_LAYOUT, Finding
-from rtdoa.sessions.recording import Recording, is_session
+from rtdoa.sessions.recording import Recording
 
 LONGEST_S = 60  # of a device or a pipe, whose audio is held in memory
 STARTING_S = 3
@@ -57,15 +57,13 @@ def doctor(
 
 
 def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) -> Diagnosis:
-    gaps_s, advice = [], described.device.advice if described else ""
-    session = Recording.of_session(paths[0]) if is_session(paths[0]) else None
+    gaps_s, session = [], Recording.of_session(folder) if (folder := session_meant(paths, described)) else None
     if session is not None:
         audio, gaps_s = session.audio, [gap.lost / session.rate_hz for gap in session.gaps]
         array = described.array() if described else session.setup_at(0).array
-    elif described:
-        audio, array = open_audio(paths, stream.pcm(described.device)), described.array()
     else:
-        raise which_array(paths[0])
+        described = described or array_of(paths[0])
+        audio, array = open_audio(paths, stream.pcm(described.device)), described.array()
 
     @cache
     def piped() -> list[np.ndarray]:
@@ -83,7 +81,9 @@ def _of_files(paths: list[Path], described: ArrayFile | None, stream: o.Stream) 
 
     with progress_bar() as progress:
         read = piped if paths == [STANDARD_INPUT] else blocks
-        diagnosis = examine(read, audio.rate_hz, audio.channels, array, gaps_s, advice)
+        diagnosis = examine(
+            read, audio.rate_hz, audio.channels, array, gaps_s, described.device.advice if described else ""
+        )
     if session is None:
         audio.check_whole()
     if audio.headerless and diagnosis.findings:

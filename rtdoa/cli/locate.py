@@ -14,7 +14,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.outputs.lines import Writer
 from rtdoa.outputs.summary import Summary
 from rtdoa.sessions.batch import analyses
-from rtdoa.sessions.recording import Analysis, Recording
+from rtdoa.sessions.recording import Analysis, Recording, is_site_session
 
 if TYPE_CHECKING:
     from rtdoa.outputs.plots import BearingPlot
@@ -35,7 +35,7 @@ def locate(
     stream: o.Stream,
     heading: HeadingOption = None,
 ) -> None:
-    if site:
+    if site := site or (files[0] if is_site_session(files[0]) else None):
         from rtdoa.cli import sites
 
         sites.refuse_options(printing, choices, array=array, stack=stack, heading=heading)

@@ -40,7 +40,9 @@ StackOption = Annotated[bool, typer.Option("--stack", help="Join the files' chan
 MountingOption = Annotated[
     Mounting | None, typer.Option("--mounting", case_sensitive=False, help="[default: as the array file says]")
 ]
-TurnOption = Annotated[float | None, typer.Option("--turn", help="The azimuth at which the array's +x points.")]
+TurnOption = Annotated[
+    float | None, typer.Option("--turn", help="The azimuth of the array's +x, in place of its file's or orient's.")
+]
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

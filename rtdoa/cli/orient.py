@@ -16,7 +16,7 @@ from rtdoa.calibrate import orient as orienting
 from rtdoa.calibrate.orient_guide import Guide
 from rtdoa.calibrate.takes import read_start
 from rtdoa.cli import options as o
-from rtdoa.cli.recordings import which_array
+from rtdoa.cli.recordings import array_of
 from rtdoa.cli.terminal import say
 from rtdoa.errors import RtdoaError
 
@@ -43,11 +43,10 @@ def orient(
         described, heard_on = chosen.array_file, chosen.device.name
         with Capture(chosen) as feed:
             result = Guide(feed, mounted(described.array()), lambda _side, text: say(text)).run()
-    elif described:
+    else:
+        described = described or array_of(recordings[0])
         heard_on = find_device(device).name if device else None
         result = _from_files(mounted(described.array()), *recordings)
-    else:
-        raise which_array(recordings[0])
     own = replace(result.array, name=name) if name else as_own(result.array)
     print("\n".join(result.changes))
     if out:

@@ -12,9 +12,11 @@ from rtdoa import storage
 from rtdoa.cli import options as o
 from rtdoa.cli.terminal import progress_bar, results, say
 from rtdoa.errors import RtdoaError
+from rtdoa.sessions.recording import is_site_session
 from rtdoa.sites.live import LiveSite
 from rtdoa.sites.locating import surveyed
-from rtdoa.sites.site import FEWEST_ARRAYS, Entry, Site, SiteFile, load_site, whole_paths
+from rtdoa.sites.session import open_site
+from rtdoa.sites.site import FEWEST_ARRAYS, Entry, Site, SiteFile, whole_paths
 from rtdoa.sites.survey.procedure import check_survey
 from rtdoa.sites.survey.walk import INSTRUCTIONS, LONGEST_S
 
@@ -36,13 +38,15 @@ def survey(
     duration: Annotated[float, typer.Option(help="Seconds to listen for.", max=LONGEST_S)] = 30.0,
     stream: o.Stream,
 ) -> None:
+    if files and is_site_session(files[0]) and not array:
+        site = site or files[0]
     if bool(site) == bool(array) or (site and device):
         raise RtdoaError(
             "Which arrays are there?", "Give either --array, with --device for each, or a draft as --site."
         )
     if not files and stream != o.Stream():
         raise RtdoaError("A stream's format is given only with files.", "Live, each array's own file gives its rate.")
-    draft = load_site(site, placed=False) if site else _draft(array or [], device or [], len(files or ()))
+    draft = open_site(site, placed=False) if site else _draft(array or [], device or [], len(files or ()))
     check_survey(draft, distance)
     storage.check_free(out)
     with tempfile.TemporaryDirectory(prefix="rtdoa-") as folder:

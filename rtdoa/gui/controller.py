@@ -10,7 +10,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from rtdoa.arrays.calibration import choose_calibration
-from rtdoa.arrays.catalogue import describe_array, load_array
+from rtdoa.arrays.catalogue import array_beside, describe_array, load_array
 from rtdoa.arrays.geometry import MicArray, Pose
 from rtdoa.audio import devices
 from rtdoa.audio.pcm import Pcm
@@ -27,7 +27,7 @@ from rtdoa.outputs.outlet import Outlet
 from rtdoa.sectors import Sector
 from rtdoa.sessions import format
 from rtdoa.sessions.notes import keep_marker, keep_talkers
-from rtdoa.sessions.recording import Recording, is_session
+from rtdoa.sessions.recording import Recording, session_of
 from rtdoa.sessions.talkers import Talkers
 from rtdoa.simulate import demo
 
@@ -102,14 +102,7 @@ class EngineController(QObject):
         """A session (its folder, or any file in it) or an audio file. If it fails, what is running goes on."""
         if not self._may_leave():
             return
-        session = (
-            path
-            if path.is_dir()
-            else path.parent
-            if path.name in (*format.FILES, format.NOTES, format.VIDEO, format.CAMERA) and is_session(path.parent)
-            else None
-        )
-        array = array or (str(path.with_suffix(".toml")) if path.with_suffix(".toml").is_file() else None)
+        session, array = session_of(path), array or array_beside(path)
         if session is None and array is None:
             self.array_needed.emit(path)
             return

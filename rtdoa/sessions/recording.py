@@ -57,9 +57,7 @@ class Recording:
     @classmethod
     def of_session(cls, folder: Path) -> Recording:
         if is_site_session(folder):
-            raise RtdoaError(
-                f"{folder} is a site's session.", "Add --site with a site file, or name one array's folder."
-            )
+            raise RtdoaError(f"{folder} is a site's session.", "Name the folder of one of its arrays, such as array-1.")
         if not is_session(folder):
             raise RtdoaError(f"{folder} is not a session: it has no {format.HEADER}.")
         header = storage.load(folder / format.HEADER, Header, "session", format.FORMAT_VERSION)
@@ -229,6 +227,14 @@ def _unusable(model: str | None) -> str | None:
 
 def is_session(path: Path) -> bool:
     return (path / format.HEADER).is_file()
+
+
+def session_of(path: Path) -> Path | None:
+    """The folder that is meant by itself, or by one of a session's files."""
+    if path.is_dir():
+        return path
+    own = path.name in (*format.FILES, format.NOTES, format.VIDEO, format.CAMERA)
+    return path.parent if own and is_session(path.parent) else None
 
 
 def is_site_session(path: Path) -> bool:

@@ -10,7 +10,8 @@ from rtdoa.settings import Mode, Only
 from rtdoa.sites.live import LiveSite
 from rtdoa.sites.locating import located, surveyed
 from rtdoa.sites.report import SiteReport
-from rtdoa.sites.site import Site, load_site
+from rtdoa.sites.session import open_site
+from rtdoa.sites.site import Site
 from rtdoa.threads import on_one_thread
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) ->
 
 
 def _site(choice: SiteChoice, *, placed: bool = True) -> Site:
-    return choice if isinstance(choice, Site) else load_site(choice, placed=placed)
+    return choice if isinstance(choice, Site) else open_site(Path(choice).expanduser(), placed=placed)
 
 
 def _paths(choice: Recordings) -> list[Path]:

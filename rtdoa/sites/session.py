@@ -14,9 +14,10 @@ from rtdoa.arrays.files import ArrayFile
 from rtdoa.arrays.stored import StoredArray
 from rtdoa.errors import RtdoaError
 from rtdoa.sessions.format import POSITIONS, SITE_HEADER, read_lines
+from rtdoa.sessions.recording import is_site_session
 from rtdoa.sites.nodes import is_plausible
 from rtdoa.sites.report import SiteReport
-from rtdoa.sites.site import Site, SiteFile, Station
+from rtdoa.sites.site import Site, SiteFile, Station, load_site
 
 FORMAT_VERSION = 1
 
@@ -59,6 +60,12 @@ class SiteSessionWriter:
     def close(self) -> None:
         with suppress(OSError):
             self._reports.close()
+
+
+def open_site(path: Path, *, placed: bool = True) -> Site:
+    """From a site file, or from a site's session or its header."""
+    folder = path.parent if path.name == SITE_HEADER else path
+    return stored_site(folder) if is_site_session(folder) else load_site(path, placed=placed)
 
 
 def stored_site(folder: Path) -> Site:

@@ -100,6 +100,7 @@ def test_channels_are_taken_from_a_sheet_and_an_unmapped_odas_microphone_is_left
         ("a.csv", SHEET.replace("east,0.032", "east,n/a"), "line 4, column 2"),
         ("a.csv", ROWS.replace("0.032,0\n0,0.032", "0.032,\n0,0.032"), "line 3"),
         ("a.csv", ROWS.replace("0.032", "32"), "millimetres"),
+        ("a.csv", "x,y\n-3.5,0\n3.5,0\n", "states no unit"),
         ("a.csv", "channel,x,y\n1,0,0\n2,0.1,0\n3,0.2,0\n4,0.3,0\n", "from 0 or from 1"),
         ("a.csv", ROWS.replace(".", ","), "more numbers|columns|across"),
         ("a.csv", "n/a,0.1\n" + ROWS, "line 1"),

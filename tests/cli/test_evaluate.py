@@ -45,13 +45,14 @@ def test_labels_as_a_spreadsheet_saves_them(tmp_path):
 
 
 def test_a_simulated_scene_scores_well_by_its_own_labels_and_badly_by_others(tmp_path):
-    scene, command = tmp_path / "s.wav", ["--array", tmp_path / "s.toml", "--json"]
+    scene, command = tmp_path / "s.wav", ["--json"]  # its array file lies beside it
     run("simulate", scene, "--source=speech@330:400", "--source=speech@200", "--duration=5")
     own = lines(run("evaluate", scene, *command, "--plot", tmp_path / "p.png").stdout)[0]
     assert own["error"] < 10 and own["mean_deg"] < 4 and own["id_switches"] == 0 and (tmp_path / "p.png").exists()
-    (tmp_path / "wrong.csv").write_text("start,end,azimuth\n0,5,100\n")
+    (tmp_path / "wrong.csv").write_text("start,stop,azimuth\n0,5,100\n")
     assert lines(run("evaluate", scene, *command, "--labels", tmp_path / "wrong.csv").stdout)[0]["error"] == 100
     (tmp_path / "wrong.csv").write_text("start,end,azimuth\n500,4000,100\n")
+    command += ["--array", tmp_path / "s.toml"]
     assert_refused(run("evaluate", scene, *command, "--labels", tmp_path / "wrong.csv"), "in seconds")
     (tmp_path / "s.json").unlink()
     assert_refused(run("evaluate", scene, *command), "has no labels")

@@ -11,9 +11,9 @@ import pytest
 import soundfile
 from typer.testing import CliRunner
 
-from rtdoa import RtdoaError, locate_file
+from rtdoa import RtdoaError, load_array, locate_file
 from rtdoa.cli import COMMANDS, build_app
-from tests.helpers import RATE_HZ, RTDOA, assert_refused, lines, median_azimuth, run, usb_talker
+from tests.helpers import RATE_HZ, RTDOA, assert_refused, lines, median_azimuth, run, usb_talker, write_session
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 AUDIO = usb_talker(200, 2)
@@ -227,3 +227,11 @@ def test_a_wheel_carries_the_presets_and_the_models(tmp_path, pytestconfig):
         "import rtdoa.estimators.models as m, rtdoa; m.open_live(p := m.shipped('live.npz')); rtdoa.load_array('uma-8')"
     )
     assert str(target) in subprocess.check_output([sys.executable, "-c", f"{opening}; print(p)"], cwd=target, text=True)
+
+
+def test_a_session_needs_no_array_by_any_of_its_names(tmp_path):
+    session = write_session(tmp_path / "session", load_array("respeaker-usb"), AUDIO)
+    assert median_azimuth(lines(run("locate", session / "audio.wav", "--json").stdout)) == pytest.approx(200, abs=3)
+    assert list(locate_file(session))[-1].sources[0].azimuth == pytest.approx(200, abs=3)
+    assert not any(report.sources for report in locate_file(session, ignore="180-220"))
+    assert "was recorded as" in run("locate", session, "--array", "ps-eye").stderr
