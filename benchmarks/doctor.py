@@ -47,6 +47,9 @@ def damaged(array, audio, rate_hz, rng):
     yield "Shuffled", "order", array, audio[:, order]
     for scale in (0.5, 2):
         yield f"Drawn at {scale:g} times its size", "scale", replace(array, positions=scale * array.positions), audio
+    late = audio.copy()
+    late[:, one] = np.roll(own, rate_hz // 16_000)
+    yield "One 63 µs late", "shape", array, late
     yield (
         "20 ms of zeros each half second",
         "dropped",

@@ -111,7 +111,7 @@ def _better_channels(blocks: Blocks, rate_hz: int, channels: int, array: MicArra
 
 def _summed_up(monitor: Monitor, found: tuple[Finding, ...], array: MicArray, heard_s: float) -> Diagnosis:
     kinds, layout, passed, unjudged = {finding.kind for finding in found}, monitor.layout, [], []
-    if kinds - {"clipping", "dropped", "order", "scale"}:
+    if kinds - {"clipping", "dropped", "order", "scale", "shape", "steep"}:
         return Diagnosis(found, (), ("Run this again once that is mended, for a full test of the geometry.",))
     more = "Speak for five seconds, from a metre or two away."
     if array.ambisonics:
@@ -131,7 +131,7 @@ def _summed_up(monitor: Monitor, found: tuple[Finding, ...], array: MicArray, he
         unjudged.append(f"The sound so far is too little to judge the geometry. {more}")
     elif layout.close_call:
         unjudged.append("The sound so far is too little to be sure of the geometry. Speak from a second side too.")
-    elif not kinds & {"order", "scale"}:
+    elif not kinds & {"order", "scale", "shape"}:
         passed.append("The geometry fits the sound.")
         unjudged.append("A rotation or a mirror is indistinguishable from one place: `rtdoa orient` settles both.")
     return Diagnosis(found, tuple(passed), tuple(unjudged))

@@ -6,7 +6,7 @@ from typing import Literal
 
 Kind = Literal[
     "firmware", "silent", "dead", "duplicated", "clipping", "inverted", "processed", "channels", "order", "scale",
-    "device", "dropped", "steep",
+    "device", "dropped", "shape", "steep",
 ]  # fmt: skip
 ORIENT = "`rtdoa orient` mends this and sets the zero direction too."
 CHECK_LAYOUT = "The audio has no header, so first check its rate, channels and bits."
@@ -47,6 +47,11 @@ PROCESSED_STEREO = Finding(
     "processed",
     "Both channels carry the same signal: they are processed, and the two microphones are hidden.",
     "Turn off the system's audio enhancements, noise suppression and echo cancellation, or choose the raw input.",
+)
+MISSHAPEN = Finding(
+    "shape",
+    "The delays between the channels fit no source: this is another array, or a driver delivers a channel late.",
+    "Check the preset or the positions. If they are right, `rtdoa calibrate` measures the delays.",
 )
 
 

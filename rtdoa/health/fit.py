@@ -12,6 +12,7 @@ from rtdoa.health.statistics import CELL_HZ
 MOST_WAVELENGTHS = 2.5  # across the array; shorter waves would need many more directions
 MOST_VALUES = 2500  # F * P, past which cells are skipped
 NEAREST_M, ROUNDS = 0.15, 3
+FREE_LEADS = np.linspace(-1.5, 1.5, 41, dtype=np.float32)  # in apertures
 STEADINESS = 3.5  # standard errors
 _SPHERE = even_sphere(400).astype(np.float32)
 
@@ -43,7 +44,7 @@ class FieldFit:
     def __init__(self, array: MicArray, cells: np.ndarray, scale: float = 1.0) -> None:
         self._pairs, self._sampled = np.triu_indices(len(array), 1), array.pairs
         self._wavenumbers = (2 * np.pi * scale / array.sound_speed_m_s * CELL_HZ[cells, None, None]).astype(np.float32)
-        self._nearest_m = max(NEAREST_M, array.aperture_m / 2)
+        self._nearest_m, self._aperture_m = max(NEAREST_M, array.aperture_m / 2), array.aperture_m
         self._positions_m = positions_m = (array.acoustic_positions_m @ array.rotation.T).astype(np.float32)
         self._baselines_m, sampled_m = (
             positions_m[one] - positions_m[other] for one, other in (self._pairs, array.pairs)
@@ -89,6 +90,22 @@ class FieldFit:
         pairs = coherences[..., *self._pairs]
         phases = np.angle(best[..., self._pairs[0]] * best[..., self._pairs[1]].conj())
         return self._mixed(pairs.real, pairs.imag, phases)[0]
+
+    def explained_freely(self, coherences: np.ndarray) -> np.ndarray:
+        """(S,), where the wave may reach each microphone at any time, as it would in some other geometry."""
+        tried_m, count = FREE_LEADS * np.float32(self._aperture_m), coherences.shape[2]
+        turns = np.exp(-1j * self._wavenumbers[:, 0] * tried_m)
+        others = coherences * (1 - np.eye(count, dtype=np.float32))
+        chosen = (coherences[..., 0].transpose(1, 2, 0) @ turns).real.argmax(axis=2)
+        for microphone in range(count):  # first against one microphone, and now against all
+            aligned = np.sum(others[:, :, microphone] * turns[:, chosen].conj(), axis=2)
+            chosen[:, microphone] = (aligned.T @ turns).real.argmax(axis=1)
+        to_pairs = np.subtract(*(np.eye(count, dtype=np.float32)[:, side] for side in self._pairs))
+        pairs, leads_m, best = coherences[..., *self._pairs], tried_m[chosen], np.zeros(len(chosen), np.float32)
+        for _ in range(ROUNDS):
+            explained, errors_m = self._mixed(pairs.real, pairs.imag, self._wavenumbers * (leads_m @ to_pairs))
+            best, leads_m = np.maximum(best, explained), leads_m + errors_m @ to_pairs.T / count
+        return best
 
     def _bends_m2(self, directions: np.ndarray) -> np.ndarray:
         """(S, P): how each pair's lead changes with the wave's curvature, less what a turn would do as well."""

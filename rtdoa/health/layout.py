@@ -1,4 +1,4 @@
-"""Whether the channels' order and the array's size fit the sound."""
+"""Whether the channels' order, and the array's size and shape, fit the sound."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +21,7 @@ LONGEST_CROSSING_S, DOUBTING_GAIN = 0.004, 0.01
 SCALES = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
 BODY_SCALES = (1.0, 1.2, 1.4)  # an egg or a head is larger than the sphere through its microphones
 AS_GOOD = 0.995  # of the best fit. A larger plane with a higher source fits alike, so the smallest counts
+MISFIT_MARGIN, MISFIT_TOP_HZ = 0.1, 4500  # of what free delays explain; a case bends shorter waves too much
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
 
@@ -28,7 +29,8 @@ FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, m
 class Layout:
     order: tuple[int, ...] | None = None  # the microphone that stands at each position, if not as described
     scale: float | None = None  # the true size against the described one, if they are far apart
-    close_call: bool = False  # another order fits about as well
+    close_call: bool = False  # another order or shape fits about as well
+    misshapen: bool = False  # no order and no size fits the delays
 
 
 def can_judge(array: MicArray, coherence: np.ndarray | None = None) -> bool:
@@ -55,8 +57,22 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     verdict = _verdict(array, fit, cells, heard, as_described, thorough)
     if verdict.order or verdict.scale:  # a drawing often leaves out the case, which harms no azimuth
         as_described = max([as_described, *_on_a_body(array, cells, heard)], key=np.sum)
-        return _verdict(array, fit, cells, heard, as_described, thorough)
-    return verdict
+        verdict = _verdict(array, fit, cells, heard, as_described, thorough)
+    if verdict.order or verdict.scale or array.correction or array.measured:  # those have measured the true delays
+        return verdict
+    misfit = _misfit(array, cells[CELL_HZ[cells] < MISFIT_TOP_HZ], coherences.swapaxes(0, 1))
+    return Layout(
+        close_call=verdict.close_call or MISFIT_MARGIN / 2 < misfit <= MISFIT_MARGIN, misshapen=misfit > MISFIT_MARGIN
+    )
+
+
+def _misfit(array: MicArray, cells: np.ndarray, coherences: np.ndarray) -> float:
+    """The share of what free delays explain that the array does not, in open air or on a body."""
+    fit, heard = FieldFit(array, cells), coherences[cells]
+    freely, tried = fit.explained_freely(heard), [fit.explained(heard, np.arange(len(array)), near=True)]
+    if np.sum(freely - tried[0]) > MISFIT_MARGIN / 2 * freely.sum():
+        tried += _on_a_body(array, cells, heard)
+    return steady_sum(freely - np.max(tried, axis=0)) / float(freely.sum() + 1e-9)
 
 
 def _on_a_body(array: MicArray, cells: np.ndarray, heard: np.ndarray) -> Iterator[np.ndarray]:

@@ -74,7 +74,7 @@ def _of_layout(array: MicArray, layout: Layout) -> list[Finding]:
         return [findings.out_of_order([array.channels[microphone] for microphone in layout.order])]
     if layout.scale and not (array.correction or array.measured):  # those have measured the true size
         return [findings.out_of_scale(layout.scale, array.aperture_m)]
-    return []
+    return [findings.MISSHAPEN] * layout.misshapen
 
 
 def _copied(copies: CopyWatch, spare: int) -> tuple[list[int], bool]:

@@ -187,3 +187,11 @@ def test_a_steep_line_is_never_sure_of_an_azimuth(caplog):
     steep = replace(LINE, roll_deg=70)
     reports = locate(talker(steep, 90, elevation_deg=12), RATE_HZ, steep)
     assert 0 < max(s.confidence for r in reports for s in r.sources) <= 0.35 and "slopes by 70°" in caplog.text
+
+
+def test_another_shape_of_array_is_noticed():
+    arc = replace(SQUARE, positions=RING.positions[:4])
+    localizer = Localizer(Setup(SQUARE), RATE_HZ)
+    reports = localizer.process(scene(arc, Emitter(sound("speech", 5), 200)))
+    assert [finding.kind for finding in localizer.health.findings] == ["shape"]
+    assert max(s.confidence for r in between(reports, 4) for s in r.sources) <= 0.35

@@ -123,6 +123,7 @@ def test_replugging_one_of_two_boards_does_not_stop_the_other_and_all_is_recorde
     assert events[0][-1] == events[1][-1] == "end" and "gap" in events[1]
     replayed = lines(run("replay", tmp_path / "s", "--json").stdout)
     assert any(line["positions"] for line in replayed[-80:])
+    assert any(line["positions"] for line in lines(run("locate", tmp_path / "s", "--json").stdout))
     assert not any(line.get("states", {}).get("array 1") == "silent" for line in replayed)
     assert any(line["positions"] for line in lines(run("locate", tmp_path / "s", "--site", path, "--json").stdout))
 
