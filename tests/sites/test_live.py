@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rtdoa import RtdoaError, listen_site
+from rtdoa import RtdoaError, listen_site, load_site
+from rtdoa.dsp.angles import wrap_deg
 from rtdoa.sites import live
 from rtdoa.sites.nodes import Node
 from rtdoa.sites.scenes import PlacedSound, SiteScene
@@ -143,3 +144,19 @@ def test_an_arrays_failure_is_raised_however_the_site_ends(ending, cause, tmp_pa
     next(reports)
     with pytest.raises(RtdoaError, match=cause):
         reports.close()
+
+
+def test_two_boards_are_surveyed_live(boards, tmp_path):
+    site, path = site_of(TRIANGLE[:2]), tmp_path / "site.toml"
+    ends_m = np.array([station.at_m for station in site.stations])
+    walk_m = np.array([[0.8, 0.2], [0.2, 0.8]] * 2) @ ends_m + [0, 0, 0.3]
+    audio = SiteScene(site, [PlacedSound(sound("speech", 16), walk_m)]).render()
+    options = ["--array=respeaker-usb", "--device=Left", "--device=Right", "--duration=14", "--out", path]
+    with start("survey", f"--distance={np.linalg.norm(ends_m[0] - ends_m[1])}", *options) as process:
+        next(line for line in process.stderr if line.startswith("Start now"))
+        for board, own in zip(boards, audio, strict=True):
+            board.play(np.pad(own, [(0, 0), (0, 1)]))
+        assert "Saved as" in (said := process.communicate())[0], said
+    way_deg = np.angle(complex(*(ends_m[1] - ends_m[0])[:2]), deg=True)
+    for found, true in zip(load_site(path).stations, site.stations, strict=True):
+        assert abs(wrap_deg(found.entry.turn + way_deg - true.entry.turn)) < 4
