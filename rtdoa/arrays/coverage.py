@@ -76,7 +76,9 @@ class Coverage:
     def __str__(self) -> str:
         if self.dimensions == 2:
             return "the side that it faces" if self.has_height else "the full circle"
-        return "the whole sphere" if self.dimensions == 3 else "a half circle"
+        first_deg = round(self.span_deg[0]) % 360
+        half = f"the half circle from {first_deg}° to {(first_deg + 179) % 360 + 1}°"
+        return "the whole sphere" if self.dimensions == 3 else half
 
     def points(self, directions: np.ndarray) -> np.ndarray:
         return directions @ self._sensed.T @ self._sensed

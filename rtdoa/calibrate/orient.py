@@ -35,7 +35,8 @@ class Orientation:
 
 def sides_deg(array: MicArray) -> tuple[float, float]:
     """The azimuths of the front and the left. A line's front is its broadside."""
-    return (0, 90) if array.coverage.axis_deg is None else (90, 180)
+    axis_deg = array.coverage.axis_deg
+    return (0, 90) if axis_deg is None else (round(axis_deg + 90) % 360, round(axis_deg + 180) % 360)
 
 
 def orient(array: MicArray, front: np.ndarray, left: np.ndarray, rate_hz: int) -> Orientation:

@@ -35,6 +35,8 @@ class Plan:
     ) -> Plan:
         check_calibratable(array)
         start_deg, stop_deg = range_deg or default_range_deg(array)
+        if stop_deg < start_deg and array.coverage.axis_deg is not None:  # a half circle may run through 0
+            stop_deg += 360
         if step_deg is None:
             step_deg = min(MARK_STEP_DEG, (stop_deg - start_deg) / MIN_TAKES) if continuous else TABLE_STEP_DEG
         if not (step_deg >= SMALLEST_STEP_DEG and 0 < stop_deg - start_deg <= 360):

@@ -17,6 +17,7 @@ from rtdoa.engine.history import History
 from rtdoa.engine.meter import KEPT_S
 from rtdoa.errors import RtdoaError
 from rtdoa.health.state import Health
+from rtdoa.sessions.format import StoredReport
 from rtdoa.sessions.recording import Recording
 from rtdoa.sessions.renumbering import Renumbering
 from rtdoa.settings import Setup
@@ -36,6 +37,7 @@ class Player(Engine):
         self.analysing = False
         self.video_track: VideoTrack | None = None
         self._position, self._closed, self._problem = 0, False, ""
+        self._named: tuple[list[StoredReport], Recording] | None = None  # the analysis that tells most of the names
         self._changed = threading.Condition()
         self._chunk: tuple[int, np.ndarray] = (0, np.zeros((0, self.channels), np.float32))
         self._threads = [watched_thread("player", self._play, self._fail)]
@@ -97,10 +99,13 @@ class Player(Engine):
 
     def _analyse_anew(self, recording: Recording) -> None:
         """Sources keep the ids that a session stored or, in a plain file, those that names were given to."""
-        earlier, history, talkers = self.history.stored, History(), self.history.talkers
+        history, talkers = History(), self.history.talkers
         renumbering = replace(recording, talkers=talkers).renumbering
         if recording.header is None:
-            setups = self.recording.setup_at_time, recording.setup_at_time
+            analyses = [(self.history.stored, self.recording), *filter(None, [self._named])]
+            earlier, made = max(analyses, key=lambda each: _fullness(each[0], talkers.ids))
+            self._named = (earlier, made) if talkers.ids else None
+            setups = made.setup_at_time, recording.setup_at_time
             renumbering = partial(Renumbering, lambda: earlier if talkers.ids else (), *setups, talkers.ids)
         history.talkers = talkers
         self.recording, self.history, self.analysing, self.reanalysed, self._problem = (
@@ -172,3 +177,10 @@ class Player(Engine):
                 self._problem, self.playing = str(error), False
                 return np.zeros((count, self.channels), np.float32)
         return audio[start - first : start - first + count]
+
+
+def _fullness(analysis: list[StoredReport], noted: set[int]) -> tuple[int, float]:
+    """One may have been broken off, or have ignored a talker."""
+    return len(noted & {source.id for line in analysis for source in line.sources}), analysis[
+        -1
+    ].time if analysis else 0

@@ -51,6 +51,8 @@ class EngineController(QObject):
         self.last_session: Path | None = None
         self._sessions: list[Path] = []  # that this engine plays or has recorded, and so share its ids
         self._open: Engine | None = None  # the jobs' own view, which is ahead of `engine`
+        self._refused = False  # whether what was last told is a setting's refusal
+        self.told.connect(lambda _: setattr(self, "_refused", False))
         self.jobs.failed.connect(self.told)
         self.jobs.failed.connect(self.changed)
 
@@ -133,7 +135,14 @@ class EngineController(QObject):
     def keep_array(self, array: MicArray) -> None:
         """Saves it as one of the user's, for this input, and uses it."""
         device = None if self.input == demo.DEVICE_NAME else self.input
-        self.jobs.run(lambda: self.launcher.save(array, device), lambda path: self.choose_array(str(path)))
+        before = self.live.setup.array if self.live else None
+
+        def use(path: Path) -> None:
+            if before and self.input:
+                self.launcher.carry_ignored(self.input, before, load_array(path))
+            self.choose_array(str(path))
+
+        self.jobs.run(lambda: self.launcher.save(array, device), use)
 
     def configure(self, **changes: Any) -> None:
         """With no engine, the change is tried on the input that could not be opened."""
@@ -142,7 +151,10 @@ class EngineController(QObject):
                 self.engine.configure(replace(self.engine.setup, **changes))
         except RtdoaError as error:
             self.told.emit(str(error))
+            self._refused = True
         else:
+            if self._refused:
+                self.told.emit("")
             for name in changes.keys() & {"mode", "sensitivity", "band_hz", "only"} if not self.player else ():
                 setattr(self.preferences, name, changes[name])
             if self.engine is None and self.input:

@@ -81,6 +81,7 @@ def ask_array(parent: QWidget, controller: EngineController, path: Path) -> None
     arrays = QComboBox()
     for label, value in array_choices(controller).items():
         arrays.addItem(label, value)
+    arrays.setCurrentIndex(arrays.findData(BROWSE))  # a preset that merely came first would give wrong bearings
     arrays.setCurrentText(controller.engine.setup.array.name if controller.engine else "")
 
     def chosen() -> None:

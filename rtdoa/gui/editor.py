@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from rtdoa.arrays import layouts
-from rtdoa.arrays.catalogue import as_own
+from rtdoa.arrays.catalogue import as_own, fingerprint, own_path
 from rtdoa.arrays.geometry import MAX_MICROPHONES, MIN_MICROPHONES, SOUND_SPEEDS_M_S, MicArray
 from rtdoa.arrays.spreadsheet import number_in
 from rtdoa.errors import RtdoaError
@@ -82,7 +82,10 @@ class ArrayEditor(QDialog):
         self.array: MicArray | None = None
         self.setWindowTitle("Array editor")
         resize_within_screen(self, 820, 560)
-        self.name, self.shape = QLineEdit(as_own(self._start).name), QComboBox()
+        taken = (
+            controller.player and own_path(self._start.name).exists()
+        )  # a recording must not change a device's array
+        self.name, self.shape = QLineEdit(as_own(self._start).name + " (replay)" * bool(taken)), QComboBox()
         self.shape.addItems(SHAPES)
         self.shape.setCurrentText(FREE if drawn else RING)
         self.count = QSpinBox(minimum=MIN_MICROPHONES, maximum=MAX_MICROPHONES, value=len(self._start))
@@ -188,12 +191,14 @@ class ArrayEditor(QDialog):
             rows = [[self._cell(row, at) for at in range(len(COLUMNS))] for row in range(self.table.rowCount())]
             drawn = MicArray.from_positions((np.array(rows)[:, 1:] / 1000).round(6), [int(row[0]) for row in rows])
             body: Any = BODIES[self.body.currentText()] if self._form.isRowVisible(self.body) else None
-            self.array = replace(drawn.posed(self._start.pose), body=body, sound_speed_m_s=self.sound_speed.value())
+            measured = self._start.measured if not body and fingerprint(drawn) == fingerprint(self._start) else None
+            kind = {"body": body, "measured": measured, "sound_speed_m_s": self.sound_speed.value()}
+            self.array = replace(drawn, **kind).posed(self._start.pose)
         except RtdoaError as error:
             self.array, text = None, error.cause
         else:
             text = f"It hears {self.array.coverage}, and resolves {self.array.band_summary}"
-            if self._start.measured:
+            if self._start.measured and not measured:
                 text += " The saved array has only these positions, and not the measured responses."
             self.drawing.show_array(self.array)
         self.verdict.setText(text)

@@ -117,7 +117,7 @@ class Exports:
         chosen = QFileDialog.getSaveFileName(self._parent, "Export", name, f"*{Path(name).suffix}", "", unasked)[0]
         if not chosen:
             return
-        path = Path(chosen) if Path(chosen).suffix else Path(chosen + Path(name).suffix)
+        path = Path(chosen + Path(name).suffix * (Path(chosen).suffix.lower() != Path(name).suffix))
 
         def write_new() -> None:
             storage.check_free(path)

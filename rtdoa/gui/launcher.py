@@ -46,6 +46,11 @@ class EngineLauncher:
     def ignored(self, device: str, array: MicArray) -> tuple[Sector, ...] | None:
         return self.preferences.ignored.get(_sectors_key(device, array))
 
+    def carry_ignored(self, device: str, old: MicArray, new: MicArray) -> None:
+        """To the array under its new name, unless it has been turned."""
+        if old.pose == new.pose and (sectors := self.ignored(device, old)) is not None:
+            self.preferences.ignored[_sectors_key(device, new)] = sectors
+
     def setup(self, array: MicArray, device: str | None, described: ArrayFile | None = None) -> Setup:
         """The sectors that were last chosen for it are ignored, or else those of its file."""
         p, calibration = self.preferences, choose_calibration("auto", array, device)

@@ -1,5 +1,7 @@
 """A level meter for each microphone."""
 
+import math
+
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -8,7 +10,7 @@ from rtdoa.engine.meter import Levels
 from rtdoa.gui.theme import Theme
 
 FLOOR_DB = -100  # raw microphones read about -85 in a quiet room
-SCALE_PX, TEXT_PX = 38, 17
+SCALE_PX, TEXT_PX, LABEL_PX = 38, 17, 16
 
 
 class LevelMeters(QWidget):
@@ -51,7 +53,7 @@ class LevelMeters(QWidget):
                 bar = QRectF(left + 0.15 * width, top + height - filled, 0.7 * width, filled)
                 painter.fillRect(bar, QColor(theme.alarm if clipping else theme.accent))
                 painter.setPen(QColor(theme.alarm if clipping or dead else theme.dim))
-                if width >= 14 or index % 2 == 0:
+                if index % math.ceil(LABEL_PX / width) == 0:
                     painter.drawText(QRectF(left - 6, top + height, width + 12, TEXT_PX), centred, str(channel))
                 if clipping or dead:
                     painter.drawText(QRectF(left - 6, 0, width + 12, TEXT_PX), centred, "▲" if clipping else "✕")

@@ -75,7 +75,8 @@ class PlotPanels(QWidget):
         with_map = self.views.currentWidget() is self.views.map
         report = heard.history.at(heard.now_s, with_map=with_map) if heard else Report(0, [])
         shown = heard and (heard.history, heard.history.talkers, heard.listener.target, heard.meter.pushes)
-        state = shown, report.time, self._look, self.views.currentIndex(), self.views.level.isChecked()
+        analysed = heard and heard.history.end_s >= report.time
+        state = shown, report.time, analysed, self._look, self.views.currentIndex(), self.views.level.isChecked()
         duration_s = engine.duration_s if isinstance(engine, Player) else None
         self.talkers.follow(engine.history if engine else None, engine.now_s if engine else 0, duration_s)
         self.views.show_video(engine)

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPen, QPolygonF
 
+from rtdoa.arrays.coverage import Coverage
 from rtdoa.dsp.angles import unit_vectors, wrap_deg
 from rtdoa.gui.dial import HUB, Dial
 from rtdoa.gui.overlay import TRAIL_S
@@ -28,12 +29,16 @@ _AROUND = unit_vectors(np.append(SPECTRUM_AZIMUTHS_DEG, 360))[:, :2] * (1, -1)  
 class _Drag:
     pressed: QPointF
     from_deg: float
+    coverage: Coverage | None
     swept_deg: float = 0.0  # counter-clockwise, without wrapping
     far: bool = False  # or it is only an unsteady click
 
     @property
     def sector(self) -> Sector | None:
-        first, last = sorted(round(at) for at in (self.from_deg, self.from_deg + self.swept_deg))
+        swept_deg = np.linspace(self.from_deg, self.from_deg + self.swept_deg, 721)
+        if self.coverage and (axis_deg := self.coverage.axis_deg) is not None:  # what is behind shows in front
+            swept_deg = axis_deg + np.abs(wrap_deg(swept_deg - axis_deg))
+        first, last = round(swept_deg.min()), round(swept_deg.max())
         return Sector(first % 360, last % 360) if self.far and 0 < last - first < 360 else None
 
 
@@ -67,7 +72,7 @@ class PolarPlot(Dial):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         azimuth_deg = self._azimuth_deg(event.position())
         if event.button() == Qt.MouseButton.LeftButton:
-            self._drag = _Drag(event.position(), azimuth_deg)
+            self._drag = _Drag(event.position(), azimuth_deg, self.array.coverage if self.array else None)
         elif source := self._source_at(event.position()):
             self.chosen.emit(source.id)
         elif self.ignored != (kept := tuple(s for s in self.ignored if not s.holds(azimuth_deg, s.lowest_deg))):

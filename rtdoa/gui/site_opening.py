@@ -1,5 +1,6 @@
 """Opens a site from the main window, which first lets go of its own device."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -16,7 +17,9 @@ from rtdoa.sites.scenes import demo_scene
 from rtdoa.sites.site import load_site
 
 
-def open_site(parent: QWidget, controller: EngineController, theme: Theme, path: Path | None) -> None:
+def open_site(
+    parent: QWidget, controller: EngineController, theme: Theme, path: Path | None, switch_theme: Callable[[], None]
+) -> None:
     """A site file, a site's session or, for None, the demo."""
 
     def show(given: LiveSite | Path) -> None:
@@ -27,6 +30,7 @@ def open_site(parent: QWidget, controller: EngineController, theme: Theme, path:
         else:
             window.setParent(parent, Qt.WindowType.Window)
             window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            window.theme_switched.connect(switch_theme)
             window.show()
 
     try:

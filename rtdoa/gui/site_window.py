@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QColor
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QLabel, QMainWindow, QSlider, QToolButton, QVBoxLayout, QWidget
 
@@ -35,6 +35,8 @@ ARRAYS = {
 
 
 class SiteWindow(QMainWindow):
+    theme_switched = Signal()
+
     def __init__(self, given: LiveSite | Path, theme: Theme, preferences: Preferences) -> None:
         """From what is to run, or from a site's session."""
         super().__init__()
@@ -142,3 +144,4 @@ class SiteWindow(QMainWindow):
         self.theme = THEMES["light" if self.theme is THEMES["dark"] else "dark"]
         self.theme.apply()
         self.plan.set_theme(self.theme)
+        self.theme_switched.emit()

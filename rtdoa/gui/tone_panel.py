@@ -59,9 +59,7 @@ class TonePanel(QWidget):
             self._bars.setXRange(-0.6, len(names) - 0.4, padding=0)
 
     def show_view(self, view: ToneView | None, rate_hz: int) -> None:
-        self._caption.setText(
-            "No tone. Play one, or change the mode." if view is None else f"{view.frequency_hz:.1f} Hz"
-        )
+        self._caption.setText("No tone" if view is None else f"{view.frequency_hz:.1f} Hz")
         for item in [*self.curves, *self._dots, *self.bars]:
             item.setVisible(view is not None)
         if view is None:

@@ -3,10 +3,11 @@
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from rtdoa.dsp.frames import STEP_S
 from rtdoa.gui import dialogs
@@ -24,7 +25,7 @@ from rtdoa.gui.view_menu import ViewMenu
 from rtdoa.gui.widgets import add_action, resize_within_screen
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.report import Source
-from rtdoa.sessions.format import Marker
+from rtdoa.sessions.format import SITE_HEADER, Marker
 from rtdoa.sessions.recording import is_site_session
 
 TICK_MS, MINIMISED_TICK_MS = 16, 1000  # the first is twice for each of a camera's frames, so that none is missed
@@ -233,10 +234,13 @@ class MainWindow(QMainWindow):
         self.panels.redraw()  # with the band as it was, if that one is refused
 
     def _open(self, path: Path | str | None) -> None:
-        if path and is_site_session(Path(path)):
-            self._open_site(Path(path))
-        elif path:
-            self.controller.open_path(Path(path))
+        if not path:
+            return
+        path = Path(path).parent if Path(path).name == SITE_HEADER else Path(path)
+        if is_site_session(path) or path.suffix.lower() == ".toml":
+            self._open_site(path)
+        else:
+            self.controller.open_path(path)
 
     def _choose_site(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open site", "", "Site files (*.toml)")[0]:
@@ -244,7 +248,8 @@ class MainWindow(QMainWindow):
 
     def _open_site(self, path: Path | None) -> None:
         load = partial(import_module, "rtdoa.gui.site_opening")
-        self.controller.jobs.run(load, lambda loaded: loaded.open_site(self, self.controller, self.theme, path))
+        given = self, self.controller, self.theme, path, self._switch_theme
+        self.controller.jobs.run(load, lambda loaded: loaded.open_site(*given))
 
     def _folder(self, title: str) -> str:
         return QFileDialog.getExistingDirectory(self, title, self.controller.preferences.recordings)
@@ -303,12 +308,14 @@ class MainWindow(QMainWindow):
             engine.listener.muted, engine.listener.problem = not on, None
 
     def _guide(self, module: str, dialog: str) -> None:
+        def show(loaded: ModuleType) -> None:
+            if self.controller.live is live and QApplication.activeModalWidget() is None:  # the user may have gone on
+                getattr(loaded, dialog)(self, self.controller, live, self.theme).open()
+
         if live := self.controller.live:
             live.listener.muted = True
             load = partial(import_module, f"rtdoa.gui.{module}")  # its libraries take a second to load
-            self.controller.jobs.run(
-                load, lambda loaded: getattr(loaded, dialog)(self, self.controller, live, self.theme).open()
-            )
+            self.controller.jobs.run(load, show)
 
     def _switch_theme(self) -> None:
         self.controller.preferences.theme = "light" if self.theme is THEMES["dark"] else "dark"

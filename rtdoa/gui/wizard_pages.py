@@ -119,7 +119,15 @@ class ResultPage(_ErrorPlot):
         super().__init__(theme, "Error by azimuth", "Azimuth (°)")
 
     def show_calibration(self, calibration: Calibration) -> None:
-        self.show_curves(calibration.azimuths_deg, [calibration.errors_before_deg, calibration.errors_after_deg])
+        azimuths_deg = calibration.azimuths_deg
+        gaps_deg = np.diff(azimuths_deg, append=azimuths_deg[0] + 360)
+        if gaps_deg.max() > max(2 * gaps_deg[-1], 90):  # an arc through 0 is drawn in one piece
+            azimuths_deg = azimuths_deg - 360 * (azimuths_deg > azimuths_deg[gaps_deg.argmax()])
+        order, errors_deg = (
+            azimuths_deg.argsort(kind="stable"),
+            (calibration.errors_before_deg, calibration.errors_after_deg),
+        )
+        self.show_curves(azimuths_deg[order], [each[order] for each in errors_deg])
         self.autoRange()
 
 

@@ -8,11 +8,12 @@ from rtdoa.arrays.files import Hardware, read_array_file
 from rtdoa.arrays.geometry import Pose
 from rtdoa.arrays.spatial_filters import SpatialFilter
 from rtdoa.engine.history import History
+from rtdoa.gui.editor import ArrayEditor
 from rtdoa.gui.launcher import EngineLauncher
 from rtdoa.gui.preferences import Preferences
 from rtdoa.simulate.demo import DEVICE_NAME
 from tests import soundcard
-from tests.helpers import USB
+from tests.helpers import USB, usb_talker, write_session
 
 AHEAD = SpatialFilter((1.0, 0.0, 0.0), (30.0, 45.0))
 
@@ -57,3 +58,22 @@ def test_remounting_the_demo_does_not_end_its_recording(window, until):
 def test_the_history_keeps_unwanted_sources_for_the_beamformer():
     (history := History()).add([Report(1.0, [], unwanted=[fan := Source(1, 90.0, 0.0, 0.9)])])
     assert history.at(1.0).unwanted == [fan]
+
+
+def test_sectors_outlast_the_first_saving_of_a_preset(card, window, until):
+    window.controller.open_input(soundcard.NAME)
+    until(lambda: window.controller.live)
+    window.controller.ignore(["100-140"])
+    ArrayEditor(window, window.controller, window.theme).accept()
+    until(lambda: window.controller.live and window.controller.live.setup.array.name.startswith("My "))
+    assert list(map(str, window.controller.live.setup.ignore)) == ["100-140"]
+
+
+def test_editing_during_replay_leaves_the_devices_array_alone(window, until, tmp_path):
+    saved = save_own(mine := replace(USB, name="Mine"), "A", Hardware())
+    window.controller.open_path(write_session(tmp_path / "session", mine, usb_talker(40, 1)))
+    until(lambda: window.controller.player)
+    window.controller.mount(Pose(turn_deg=90))
+    ArrayEditor(window, window.controller, window.theme).accept()
+    until(lambda: window.controller.player.setup.array.name != "Mine")
+    assert read_array_file(saved).array().turn_deg == 0

@@ -1,15 +1,18 @@
 import csv
 
 import numpy as np
+import soundfile
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFileDialog, QLineEdit
 
+from rtdoa.arrays.files import write_array_file
 from rtdoa.gui.preferences import Preferences
 from rtdoa.outputs.mailbox import Mailbox
 from rtdoa.sessions.notes import read_notes
 from rtdoa.sessions.recording import Recording
+from rtdoa.sessions.talkers import Talkers
 from rtdoa.simulate.demo import DEVICE_NAME
-from tests.helpers import RING, talker, write_session
+from tests.helpers import RATE_HZ, RING, talker, write_session
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -83,3 +86,16 @@ def test_a_dragged_sector_is_ignored_remembered_and_removed(window, until, qtbot
     until(lambda: controller.live and controller.live is not first and polar.ignored == (sector,))
     qtbot.mouseClick(polar, RIGHT, pos=polar.point(0, 0.6).toPoint())
     assert controller.live.setup.ignore == ()
+
+
+def test_a_name_in_a_plain_file_outlasts_an_analysis_without_its_talker(window, until, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.r_[talker(RING, 200), talker(RING, 60)], RATE_HZ)
+    write_array_file(tmp_path / "a.toml", RING)
+    window.controller.open_path(tmp_path / "a.wav")
+    until(lambda: window.controller.player and not window.controller.player.analysing)
+    player = window.controller.player
+    window.controller.set_talkers(Talkers(names={player.history.at(3.8).sources[0].id: "Ann"}))
+    for sectors in (["40-80"], []):
+        window.controller.ignore(sectors)
+        until(lambda: not player.analysing)
+    assert [source.name for source in player.history.at(3.8).sources] == ["Ann"]
