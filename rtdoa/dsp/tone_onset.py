@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtdoa.dsp.cuts import holes, starts_abruptly
-
 WINDOW_S, WINDOW_PERIODS = 0.005, 4  # the longer of the two
 QUIET_S = 0.012  # needed before an onset, to know the background, and after it, to know how loud the tone gets
 LEAST_RISE = 20  # in power
 CLEAR_RISE, PEAK_SHARES = 400, (0.05, 0.25)  # read once this far above the background, within these shares of the peak
 # A tone that rises less in this time is fading in, and its echoes keep up with it.
 LONGEST_RAMP_S, RAMP_RISE = 0.012, 12
-SAME_FIELD = 0.9
+SAME_FIELD, SETTLED = 0.9, 0.15
+NOISE_S, NOISE_RISE, FAINTEST_NOISE = 0.032, 10, 3e-8  # in power; the last is of the tone's bin, above its leakage
 
 
 class Onset(NamedTuple):
@@ -46,9 +45,9 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
         or RAMP_RISE * earlier.sum() > power[at]
     ):
         return None
-    if _only_louder(phasors[:, at], phasors[:, max(0, before - 2 * quiet) : before + 1]) or any(
-        abs(stop - at * hop) <= 2 * length and starts_abruptly(audio[:, stop:], rate_hz)
-        for _, stop in holes(audio, rate_hz)
+    risen = phasors[:, min(at + length // hop, len(power) - 1) :]
+    if _only_louder(phasors[:, at], phasors[:, max(0, before - 2 * quiet) : before + 1]) or (
+        _is_settled(risen) and _noise_rose(audio[:, : before * hop + length], audio[:, at * hop + length :], rate_hz)
     ):
         return None  # the recorder made this rise, and the tone had already filled the room
     # Less the last burst's echo, which changes slowly. That doubles the noise.
@@ -59,3 +58,19 @@ def find_onset(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> Onset | 
 def _only_louder(now: np.ndarray, past: np.ndarray) -> bool:
     """sum Re(x^H p) > SAME_FIELD |x| sum |p|, over the past's phasors p: a change of gain alters no phase."""
     return bool((now.conj() @ past).real.sum() > SAME_FIELD * np.linalg.norm(now) * np.linalg.norm(past, axis=0).sum())
+
+
+def _is_settled(phasors: np.ndarray) -> bool:
+    """Whether no echo arrives after the first of (channels, times). The phase may drift with the frequency's error."""
+    first, last = phasors[:, 0], phasors[:, -1]
+    drift = np.exp(1j * np.angle(np.vdot(first, last)))
+    return bool(np.linalg.norm(last - drift * first) < SETTLED * np.linalg.norm(first))
+
+
+def _noise_rose(before: np.ndarray, after: np.ndarray, rate_hz: int) -> bool:
+    """As it does when an input is opened. The median bin of each one's end holds only noise."""
+    count = min(before.shape[1], after.shape[1], round(NOISE_S * rate_hz))
+    if count < 32:
+        return False
+    was, now = (np.square(np.abs(np.fft.rfft(x[:, -count:] * np.blackman(count)))).sum(axis=0) for x in (before, after))
+    return bool(np.median(now) > max(NOISE_RISE * np.median(was), FAINTEST_NOISE * now.max()))

@@ -19,7 +19,7 @@ from rtdoa.features.covariance import FLOOR, SAY, CovarianceFrames
 from rtdoa.report import Detection
 
 STEADY_STEPS, PAST_STEPS = 13, 16  # a tone outlasts any vowel, and its onset is looked for this far back
-PURE_STEPS, LEAST_PURITY, BESIDE_HZ = 9, 0.9, 40
+PURE_STEPS, LEAST_PURITY, BESIDE_HZ, APART_HZ = 9, 0.9, 40, 20
 MASKED_STEPS = 16  # for which other sounds may cover it
 PROMINENCE, SIDE_BINS = 12, 4  # in power, over the bins this far to either side
 LEAST_SHARE, FILLING_SHARE = 0.003, 0.6  # of the strongest bin; of all the power
@@ -152,10 +152,16 @@ class SteadyTones:
 
 
 def _holds_its_pitch(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> bool:
-    """Whether one line of a fine spectrum has nearly all the power near it. A voice wavers more than its width."""
+    """Whether one line of a fine spectrum has nearly all the power near it. A voice wavers more than its width.
+
+    Or that and one other, well apart, as in a telephone's ring.
+    """
     power = np.square(np.abs(np.fft.rfft(audio[:4] * np.hanning(audio.shape[1])))).sum(axis=0)
-    near = power[np.abs(np.fft.rfftfreq(audio.shape[1], 1 / rate_hz) - frequency_hz) < BESIDE_HZ]
-    return bool(np.convolve(near, np.ones(3)).max() > LEAST_PURITY * near.sum())
+    offsets_hz = np.fft.rfftfreq(audio.shape[1], 1 / rate_hz) - frequency_hz
+    near = np.abs(offsets_hz) < BESIDE_HZ
+    lines, lines_hz = np.convolve(power, np.ones(3), "same")[near], offsets_hz[near]
+    other = lines[np.abs(lines_hz - lines_hz[lines.argmax()]) > APART_HZ].max(initial=0)
+    return bool(lines.max() > LEAST_PURITY * (power[near].sum() - other))
 
 
 @kernel

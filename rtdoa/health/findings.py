@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal[
-    "firmware", "silent", "dead", "duplicated", "clipping", "inverted", "processed", "channels", "order", "scale",
-    "device", "dropped", "shape", "steep",
+    "firmware", "silent", "dead", "duplicated", "clipping", "inverted", "muffled", "processed", "channels",
+    "order", "scale", "shape", "steep", "device", "dropped",
 ]  # fmt: skip
 ORIENT = "`rtdoa orient` mends this and sets the zero direction too."
 CHECK_LAYOUT = "The audio has no header, so first check its rate, channels and bits."
@@ -17,6 +17,7 @@ _MICROPHONE = {
         "Check the wiring, the mixer's capture switch, and `channels` in the array file.",
     ),
     "inverted": ("inverted in polarity", "Swap the two signal wires, or turn off the input's phase switch."),
+    "muffled": ("muffled", "Clear its port of tape, dust or whatever covers it."),
     "processed": (
         "processed, or not a microphone: delayed, gated or under automatic gain",
         "Name only raw microphones in the array file's `channels`, and turn off any audio enhancements.",

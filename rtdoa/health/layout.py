@@ -21,7 +21,8 @@ LONGEST_CROSSING_S, DOUBTING_GAIN = 0.004, 0.01
 SCALES = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 5.0, 10.0])
 BODY_SCALES = (1.0, 1.2, 1.4)  # an egg or a head is larger than the sphere through its microphones
 AS_GOOD = 0.995  # of the best fit. A larger plane with a higher source fits alike, so the smallest counts
-MISFIT_MARGIN, MISFIT_TOP_HZ = 0.1, 4500  # of what free delays explain; a case bends shorter waves too much
+MISFIT_MARGIN, MISFIT_SHARE = 0.1, 0.3  # of what free delays explain; of what the array as described leaves over
+MISFIT_TOP_HZ = 4500  # a case bends shorter waves too much
 FAIR_SCALES = (0.7, 1.7)  # a casing, or a room whose echoes are mostly level, makes an array sound larger
 
 
@@ -61,18 +62,22 @@ def judge_layout(array: MicArray, coherences: np.ndarray, *, thorough: bool) -> 
     if verdict.order or verdict.scale or array.correction or array.measured:  # those have measured the true delays
         return verdict
     misfit = _misfit(array, cells[CELL_HZ[cells] < MISFIT_TOP_HZ], coherences.swapaxes(0, 1))
-    return Layout(
-        close_call=verdict.close_call or MISFIT_MARGIN / 2 < misfit <= MISFIT_MARGIN, misshapen=misfit > MISFIT_MARGIN
-    )
+    return Layout(close_call=verdict.close_call or 0.5 < misfit <= 1, misshapen=misfit > 1)
 
 
 def _misfit(array: MicArray, cells: np.ndarray, coherences: np.ndarray) -> float:
-    """The share of what free delays explain that the array does not, in open air or on a body."""
+    """How far free delays lead the array, in open air or on a body: past 1, clearly.
+
+    They must lead by much, and then explain much of what is left. Knocks, or two loudspeakers, fit no one wave.
+    """
     fit, heard = FieldFit(array, cells), coherences[cells]
     freely, tried = fit.explained_freely(heard), [fit.explained(heard, np.arange(len(array)), near=True)]
     if np.sum(freely - tried[0]) > MISFIT_MARGIN / 2 * freely.sum():
-        tried += _on_a_body(array, cells, heard)
-    return steady_sum(freely - np.max(tried, axis=0)) / float(freely.sum() + 1e-9)
+        electrical = fit.explained_by(np.ones((len(cells), 1, len(array))), heard)
+        tried += [electrical, *_on_a_body(array, cells, heard)]
+    as_described = np.max(tried, axis=0)
+    needed = max(MISFIT_MARGIN * freely.sum(), MISFIT_SHARE * np.sum(fit.total(heard) - as_described))
+    return steady_sum(freely - as_described) / float(needed + 1e-9)
 
 
 def _on_a_body(array: MicArray, cells: np.ndarray, heard: np.ndarray) -> Iterator[np.ndarray]:

@@ -8,12 +8,14 @@ from rtdoa.arrays.geometry import MicArray
 from rtdoa.health.findings import Kind
 from rtdoa.health.statistics import BlockStatistics
 
+ONE_PLACE_M = 0.36  # over which a room's treble is even
 FEWEST_COMPARED = 3  # of two that disagree, either could be wrong
 DEAD_DB = 30  # below the other microphones; raw ones are too quiet for any fixed level to mean dead
 REVIVED_DB = 10
 CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typical microphone's share in the bass
 PATIENCE, MOST_SUSPICION = 3, 6  # in blocks: a knock or a breath on one microphone passes sooner
 WANDER_DB, LEAST_WANDER_BLOCKS, MOST_WANDER_BLOCKS = 11.5, 6, 24
+MUFFLED_DB, LEVELS_KEPT = 9, 0.7  # a case that the drawing leaves out shades the treble by up to 6 dB
 CLIPPED_BLOCKS, CLIP_KEPT = 1.5, 0.95
 
 
@@ -37,7 +39,8 @@ class MicrophoneWatch:
         self._suspicion, self._proven, self._dead = [0] * count, [False] * count, [False] * count
         self._charges: list[Counter[Kind]] = [Counter() for _ in range(count)]
         self._gains_db: deque[np.ndarray] = deque(maxlen=MOST_WANDER_BLOCKS)
-        self._clipped = np.zeros(count)
+        self._clipped, self._levels = np.zeros(count), np.zeros((2, count))  # the second, of treble and of bass
+        self._in_the_open = not array.response.level_cues and array.aperture_m < ONE_PLACE_M
 
     @property
     def clipping(self) -> list[int]:
@@ -54,12 +57,15 @@ class MicrophoneWatch:
         dead = are_dead(block.power, block.busy)
         if dead.tolist() != self._dead:  # its gain while it was dead says nothing of it now
             self._gains_db.clear()
+            self._levels[:] = 0
         self._dead = dead.tolist()
         loud = (block.power > _typical(block.power, block.busy) * 10 ** (-REVIVED_DB / 10)).tolist()
         charges: dict[int, Kind | None] = {m: None for m, kind in self.bad.items() if kind == "dead" and loud[m]}
         charges |= dict.fromkeys(np.flatnonzero(dead).tolist(), "dead")
         originals = np.flatnonzero(~dead & (block.twins.argmax(axis=1) == np.arange(len(dead))))
-        for microphone, charge in (charges | self._by_bass(block, originals)).items():
+        charges |= self._by_bass(block, originals)
+        charges |= {m: charges.get(m) or "muffled" for m in self._muffled(block, originals)}
+        for microphone, charge in charges.items():
             self._weigh(microphone, charge)
 
     def _by_bass(self, block: BlockStatistics, heard: np.ndarray) -> dict[int, Kind | None]:
@@ -88,6 +94,14 @@ class MicrophoneWatch:
                 charges[microphone] = "processed" if wanders else None
         return charges
 
+    def _muffled(self, block: BlockStatistics, heard: np.ndarray) -> list[int]:
+        """Those with little treble for their gain. A covered port also delays the sound, which bends every bearing."""
+        if not self._in_the_open or len(heard) < FEWEST_COMPARED:
+            return []
+        self._levels = LEVELS_KEPT * self._levels + [block.treble_power, block.bass_power.sum(axis=1)]
+        treble, bass = self._levels[:, heard] / np.sort(self._levels[:, heard])[:, len(heard) // 2, None]
+        return list(heard[treble < np.minimum(bass, 1) * 10 ** (-MUFFLED_DB / 10)])  # wind adds to the bass
+
     def _wandering(self, block: BlockStatistics, heard: np.ndarray) -> np.ndarray:
         """Whether each one's level against the others keeps changing, as under a gate or an automatic gain."""
         levels_db = 10 * np.log10(block.bass_power)
@@ -103,7 +117,7 @@ class MicrophoneWatch:
         self._suspicion[microphone] = min(max(suspicion, 0), MOST_SUSPICION)
         if charge:
             self._charges[microphone][charge] += 1
-            plain = charge != "processed" and not self._proven[microphone]
+            plain = charge not in ("processed", "muffled") and not self._proven[microphone]
             if plain or suspicion >= PATIENCE:
                 self.bad[microphone] = self._charges[microphone].most_common(1)[0][0]
         elif suspicion <= 0:

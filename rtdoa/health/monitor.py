@@ -96,6 +96,8 @@ class Monitor:
         if not can_judge(working, heard.mean(axis=0)) or any(set(group) <= set(good) for group in self._copies.groups):
             return None
         layout = judge_layout(working, heard, thorough=self._thorough)
+        if layout.close_call and self.layout and self.layout.misshapen:
+            layout = self.layout
         self._judged, self._judged_at = (working, good, layout), self._position
         if layout.order is None:
             return layout
@@ -130,12 +132,15 @@ class Monitor:
         self._assess()
 
     def _in_doubt(self) -> bool:
-        """A full verdict is costly, so they grow rarer. In between, a quick test watches for a change of order."""
+        """A full verdict is costly, so they grow rarer. In between, a quick test watches for a change of order.
+
+        A wrong shape has no quick test, and a loudspeaker on the board can pass for it, so it is always in doubt.
+        """
         if self._thorough or self._judged is None or self._position - self._judged_at < QUIET_BLOCKS:
             return False
         array, good, layout = self._judged
         newest = np.mean(list(self._coherences)[-WATCHED:], axis=0)
-        return order_in_doubt(array, newest[:, good][..., good], layout)
+        return layout.misshapen or order_in_doubt(array, newest[:, good][..., good], layout)
 
     def _assess(self) -> Health:
         if self._silent >= SILENT_BLOCKS and not self._thorough:

@@ -14,6 +14,7 @@ CELL_HZ = GRID_HZ.reshape(-1, CELL_BINS).mean(axis=1)
 BASS_TOP_HZ, LEAST_BASS_BINS = 500, 3
 BASS_CROSSINGS = 5  # to a period, so that even the way round a head keeps the microphones in phase
 MIDDLE = slice(*np.searchsorted(GRID_HZ, [600, 3000]))  # above the wind
+TREBLE = slice(*np.searchsorted(GRID_HZ, [4000, 7000]))
 STEADY = 0.85  # a bin that repeats itself this well holds a tone, whose phases describe the room
 LEAKAGE = 3e-4  # of the strongest bin's amplitude
 WINDY = 2.5  # in power
@@ -42,6 +43,10 @@ class BlockStatistics:
         """(M,): whether a microphone has more bass, for its gain, than the calmest. No sound so long is that local."""
         tilts = self.bass_power.sum(axis=1) / (np.square(np.abs(self.spectra[..., MIDDLE])).sum(axis=(1, 2)) + TINY)
         return tilts > WINDY * np.sort(tilts)[min(1, len(tilts) - 2)]  # the very calmest may be only hiss
+
+    @property
+    def treble_power(self) -> np.ndarray:
+        return np.square(np.abs(self.spectra[..., TREBLE])).sum(axis=(1, 2)) + TINY
 
     @cached_property
     def coherence(self) -> np.ndarray:

@@ -155,10 +155,17 @@ def test_a_tones_bearing_does_not_turn_with_the_array(array, mode, at_s):
     assert max(sure_errors_deg(reports, 120)) < 15
 
 
-def test_a_recorder_that_opens_on_zeros_makes_no_onset():
+@pytest.mark.parametrize("mode", ["multi", "tone"])
+@pytest.mark.parametrize("hiss", [0, 5e-5])
+def test_an_input_that_is_unmuted_makes_no_onset(mode, hiss):
     audio = scene(USB, Emitter(sound("tone", 3, frequency_hz=900), 70), room=Room(0.5))[RATE_HZ:]
-    audio[: RATE_HZ // 4] = 0
-    assert not sure_errors_deg(locate(audio, RATE_HZ, USB, mode="tone"), 70)
+    audio[: RATE_HZ // 4] = np.random.default_rng(0).normal(0, hiss, (RATE_HZ // 4, audio.shape[1]))
+    assert not sure_errors_deg(between(locate(audio, RATE_HZ, USB, mode=mode), 1.3 * (mode == "multi")), 70)
+
+
+def test_a_telephones_two_pitches_are_held():
+    ring = sum(sound("tone", 3, on=[(0.5, 3)], frequency_hz=pitch_hz) for pitch_hz in (440, 480))
+    assert share_right(between(locate(scene(RING, Emitter(ring, 60)), RATE_HZ, RING), 1.6), [60], 10) > 0.9
 
 
 @pytest.mark.parametrize(("rise_db", "ramp_s"), [(30, 1e-5), (50, 0.03)])

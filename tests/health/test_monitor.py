@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +21,7 @@ DAMAGE = {
     "dead": lambda audio: 0,
     "inverted": lambda audio: -audio[:, 1],
     "processed": lambda audio: 5 * np.roll(audio.mean(axis=1), 400),
+    "muffled": lambda audio: scipy.signal.lfilter(*scipy.signal.butter(2, 2000, fs=RATE_HZ), audio[:, 1]),
     "duplicated": lambda audio: audio[:, 2],
 }
 
@@ -195,3 +197,20 @@ def test_another_shape_of_array_is_noticed():
     reports = localizer.process(scene(arc, Emitter(sound("speech", 5), 200)))
     assert [finding.kind for finding in localizer.health.findings] == ["shape"]
     assert max(s.confidence for r in between(reports, 4) for s in r.sources) <= 0.35
+
+
+def test_a_wrong_shape_is_forgiven_once_fresh_sound_fits():
+    arc = scene(replace(SQUARE, positions=RING.positions[:4]), Emitter(sound("speech", 5), 200))
+    (localizer := Localizer(Setup(SQUARE), RATE_HZ)).process(arc)
+    assert localizer.health.doubtful
+    localizer.process(talker(SQUARE, 200, 15))
+    assert not localizer.health.findings
+
+
+def test_two_loudspeakers_are_no_wrong_shape():
+    wide, programme = MicArray.from_positions(layouts.ring(8, 0.5)), sound("speech", 4)
+    audio = scene(
+        wide, Emitter(programme, 40, 0, 2), Emitter(programme, 100, 0, 2.4), room=Room(0.3, (9, 8, 3), (4, 4, 1))
+    )
+    (localizer := Localizer(Setup(wide), RATE_HZ)).process(audio)
+    assert not localizer.health.findings
