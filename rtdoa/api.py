@@ -29,7 +29,7 @@ from rtdoa.headings import LiveHeading, read_headings
 from rtdoa.localizer import Heading, Localizer
 from rtdoa.report import Report
 from rtdoa.sectors import Sector
-from rtdoa.sessions.recording import Recording, is_session
+from rtdoa.sessions.recording import Recording, is_session, session_of
 from rtdoa.settings import Mode, Only, Setup
 from rtdoa.threads import OneBlasThread, on_one_thread
 
@@ -126,8 +126,8 @@ def locate_file(
     With no `array`, a session keeps its own set-up, but for the options that are not at their defaults.
     """
     choices = _Choices(mode, sensitivity, band_hz, calibration, only, ignore)
-    if is_session(path := Path(path)):
-        recording = Recording.of_session(path)
+    if is_session(path := Path(path)) or (array is None and session_of(path)):
+        recording = Recording.of_session(session_of(path) or path)
         setup = choices.setup(*_array(recording.setup_at(0).array if array is None else array))
         kept = vars(Setup(setup.array)).items() if array is None else ()
         recording = recording.changed(**{name: v for name, v in vars(setup).items() if (name, v) not in kept})

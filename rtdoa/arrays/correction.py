@@ -6,6 +6,7 @@ import numpy as np
 
 from rtdoa.arrays.gaps import vouched_for
 from rtdoa.arrays.response import Response, RigidSphere, interpolated
+from rtdoa.dsp.angles import angles_deg
 from rtdoa.storage import check_shapes
 
 MOST_TERMS = 128
@@ -27,7 +28,7 @@ def harmonics(directions: np.ndarray, order: int, heights: int = 1) -> np.ndarra
 class Correction:
     """The factor exp(sum_k h_k(u) (log_gain_k + j phase_k)) on each microphone's response to a direction u.
 
-    It fades to 1 away from what was `taken`: on an arc, a body's delay cannot be told from a microphone's own.
+    It fades to 1 away from `taken_deg`: on an arc, a body's delay cannot be told from a microphone's own.
     """
 
     frequencies_hz: np.ndarray
@@ -35,12 +36,13 @@ class Correction:
     phase_rad: np.ndarray  # the same, with its own number of terms
     frame: np.ndarray  # turns the array's own coordinates into those of `harmonics`
     heights: int = 1
-    taken: np.ndarray | None = None  # directions in that frame, if they leave out part of the circle
+    taken_deg: np.ndarray | None = None  # azimuths in that frame, if they leave out part of the circle
 
     def __post_init__(self) -> None:
         check_shapes((self.frequencies_hz, (None,)), (self.log_gain, (self.frequencies_hz.size, None, None)))
         check_shapes((self.phase_rad, (*self.log_gain.shape[:2], None)), (self.frame, (3, 3)))
-        check_shapes((self.frame if self.taken is None else self.taken, (None, 3)))
+        if self.taken_deg is not None:
+            check_shapes((self.taken_deg, (self.taken_deg.size or 1,)))
         sane = np.abs(self.log_gain).sum(axis=2).max(initial=0) < 40 and np.abs(self.frame).max() < 1.01
         odd = all(
             self.heights > 0 and table.shape[2] in range(self.heights, MOST_TERMS, 2 * self.heights)
@@ -52,7 +54,7 @@ class Correction:
     def factors(self, frequencies_hz: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(frequencies, directions, microphones)."""
         own = directions @ self.frame.T
-        shares = 1 if self.taken is None else vouched_for(own, self.taken)[:, None]
+        shares = 1 if self.taken_deg is None else vouched_for(self.taken_deg, angles_deg(own)[0])[:, None]
 
         def summed(table: np.ndarray) -> np.ndarray:
             terms = shares * harmonics(own, table.shape[2] // self.heights // 2, self.heights)

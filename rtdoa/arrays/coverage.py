@@ -15,8 +15,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.report import Point
 
 THINNEST = 0.08  # of the array's size: a smaller extent tells little about direction
-# But a bar this thick is no line, as a wave from behind would fit no direction in front. Wide arrays hear longer waves.
-THICK_M, THICK_SHARE = 0.015, 0.012
+THICK_M, THICK_SHARE = 0.035, 0.012  # the larger of the two, as wide arrays hear longer waves
 CELL_AREA = 3**0.5 / 2  # in squared spacings, as of a hexagon
 
 
@@ -27,10 +26,12 @@ class Coverage:
         With `ahead`, a line or an upright plane faces its own +x, if either of its sides does.
         """
         spread = np.eye(3) if positions_m is None else positions_m - positions_m.mean(axis=0)
-        shape, lengths, axes = np.linalg.svd(np.r_[spread, np.zeros((1, 3))], full_matrices=False)
-        self.thinnest = min(max(THICK_M / float(np.ptp(spread @ axes[0])), THICK_SHARE), THINNEST)
-        self.dimensions = int(np.count_nonzero(lengths > max(self.thinnest * lengths[0], THINNEST * lengths[1])))
-        spread = shape[:, : self.dimensions] @ axes[: self.dimensions]  # as wide in each axis that counts
+        lengths, axes = np.linalg.svd(np.r_[spread, np.zeros((1, 3))], full_matrices=False)[1:]
+        self.dimensions, self.thinnest = int(np.count_nonzero(lengths > THINNEST * lengths[0])), THINNEST
+        if self.dimensions == 1 and (across := _thick_side(spread, axes[0], rotation[2])) is not None:
+            self.dimensions, self.thinnest = 2, THICK_SHARE
+            axes = np.array([axes[0], across, np.cross(axes[0], across)])
+            spread = np.r_[axes[:2], -axes[:2]]  # a square in its plane, which is no line when seen from above
         self._sensed, self._rotation = _plain_axes(axes[: self.dimensions]), rotation
         self.axis_deg = _plan_axis_deg(spread @ rotation.T, turn_deg)  # where the half circle starts, if it is one
         self._to_room = rotation @ self._sensed.T @ self._sensed
@@ -129,6 +130,14 @@ class Coverage:
         sensed = points @ self._to_room.T
         whole = sensed + np.sqrt(np.maximum(1 - np.square(sensed).sum(axis=-1, keepdims=True), 0)) * self.front
         return whole / (np.linalg.norm(whole, axis=-1, keepdims=True) + 1e-12)
+
+
+def _thick_side(spread_m: np.ndarray, along: np.ndarray, up: np.ndarray) -> np.ndarray | None:
+    """The level axis across a bar, if it is so thick that a wave from behind would fit no direction in front."""
+    across = np.cross(up, along)
+    across /= np.linalg.norm(across) + 1e-12
+    least = max(THICK_M / float(np.ptp(spread_m @ along)), THICK_SHARE)
+    return across if np.linalg.norm(spread_m @ across) > least * np.linalg.norm(spread_m @ along) else None
 
 
 def _plain_axes(axes: np.ndarray) -> np.ndarray:

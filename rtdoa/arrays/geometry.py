@@ -163,7 +163,11 @@ class MicArray:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(None if self.ambisonics else self.positions, self.rotation, self.turn_deg, bool(self.measured))
+        return Coverage(None if self.ambisonics else self.positions, self.rotation, self.turn_deg, self.faces_ahead)
+
+    @property
+    def faces_ahead(self) -> bool:
+        return self.measured is not None and self.measured.faces_ahead
 
     @cached_property
     def rotation(self) -> np.ndarray:

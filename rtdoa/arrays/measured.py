@@ -20,6 +20,7 @@ class Measured(Response):
     directions: np.ndarray
     residuals: np.ndarray  # (F, D, M)
     path: str = ""  # of the file that it was read from
+    faces_ahead: bool = True  # to +x, as SOFA's listener does; or else to the side that a drawn array would
 
     level_cues = 0.5
 

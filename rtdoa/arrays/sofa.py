@@ -21,6 +21,7 @@ MOST_MEASUREMENTS, MOST_TAPS = 200_000, 1 << 20
 KNOT_HZ, HIGHEST_HZ = 250.0, 20_000.0
 BEFORE_S, AFTER_S = 0.001, 0.003  # round the direct sound: a body's own echoes fall within, and a room's do not
 DELAYS_UP_TO_HZ = 6000.0
+DRAWN_SIDE = "GLOBAL_DeviceSide"  # a calibration's file has it, unless that array too faced the listener's front
 
 
 def read_sofa(path: Path) -> tuple[np.ndarray, Measured, list[int]]:
@@ -54,6 +55,7 @@ def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured, list[int
         kept = np.sort(distinct[spread_out(directions[distinct], MOST_DIRECTIONS)])
         stated_m = _cartesian(_numbers(file.ReceiverPosition).reshape(count, 3, -1)[..., 0], file.ReceiverPosition_Type)
         channels = list(map(int, str(getattr(file, "GLOBAL_DeviceChannels", "")).split()))
+        faces_ahead = not hasattr(file, DRAWN_SIDE)
         rate_hz = float(_numbers(file.Data_SamplingRate).ravel()[0])
         if not 8000 <= rate_hz <= 768_000:
             raise ValueError(f"its sample rate is {rate_hz:g} Hz")
@@ -63,7 +65,7 @@ def _read(path: Path, _modified_ns: int) -> tuple[np.ndarray, Measured, list[int
     measured = _measured(direct, delays_s, rate_hz, directions[kept], stated_m, str(path))
     placed = np.linalg.norm(stated_m[:, None] - stated_m, axis=2)[np.triu_indices(count, 1)].min() >= MIN_SPACING_M
     positions_m = stated_m if placed else measured.acoustic_positions_m.round(5)
-    return positions_m, _completed(measured, positions_m), channels
+    return positions_m, replace(_completed(measured, positions_m), faces_ahead=faces_ahead), channels
 
 
 def _numbers(variable: Any, index: int | slice = slice(None)) -> np.ndarray:
@@ -129,10 +131,10 @@ def _measured(
 
 def _completed(measured: Measured, positions_m: np.ndarray) -> Measured:
     """If part of the circle was left out, the array is open air there. The nearest measurement would be worse."""
-    if not leave_a_gap(angles_deg(measured.directions)[0], np.arange(360.0)):
+    if not leave_a_gap(measured_deg := angles_deg(measured.directions)[0], np.arange(360.0)):
         return measured
     others = even_sphere(MOST_DIRECTIONS)
-    others = others[vouched_for(others, measured.directions) < 0.5]
+    others = others[vouched_for(measured_deg, angles_deg(others)[0]) < 0.5]
     residuals = OpenAir(positions_m - measured.acoustic_positions_m, SOUND_SPEED_M_S)(measured.frequencies_hz, others)
     residuals = np.concatenate([measured.residuals, residuals], axis=1)
     return replace(measured, directions=np.r_[measured.directions, others], residuals=residuals)

@@ -18,13 +18,13 @@ class StoredCorrection(msgspec.Struct, omit_defaults=True):
     frame: np.ndarray
     shading: np.ndarray | None = None  # the further terms of the gain's logarithm
     heights: int = 1
-    taken: np.ndarray | None = None
+    taken_deg: np.ndarray | None = None
 
     @classmethod
     def of(cls, correction: Correction) -> StoredCorrection:
         gain, shading = np.exp(correction.log_gain[..., :1]).round(5), correction.log_gain[..., 1:]
         tables = correction.frequencies_hz, gain, correction.phase_rad, correction.frame
-        return cls(*tables, shading if shading.size else None, correction.heights, correction.taken)
+        return cls(*tables, shading if shading.size else None, correction.heights, correction.taken_deg)
 
     def correction(self) -> Correction:
         check_shapes((self.gain, (None, None, 1)))
@@ -32,7 +32,7 @@ class StoredCorrection(msgspec.Struct, omit_defaults=True):
             raise ValueError("Expected gains above 0")
         terms = [np.log(self.gain)] if self.shading is None else [np.log(self.gain), self.shading]
         tables = self.frequencies_hz, np.concatenate(terms, axis=2), self.phase_rad, self.frame
-        return Correction(*tables, self.heights, self.taken)
+        return Correction(*tables, self.heights, self.taken_deg)
 
 
 class StoredMeasured(msgspec.Struct):
@@ -41,19 +41,20 @@ class StoredMeasured(msgspec.Struct):
     directions: np.ndarray
     residuals: bytes  # by frequency, direction and microphone, each as two little-endian half floats
     path: str
+    faces_ahead: bool = True
 
     @classmethod
     def of(cls, measured: Measured) -> StoredMeasured:
         residuals = np.ascontiguousarray(measured.residuals, np.complex64).view(np.float32).astype("<f2").tobytes()
-        return cls(
-            measured.acoustic_positions_m, measured.frequencies_hz, measured.directions, residuals, measured.path
-        )
+        tables = measured.acoustic_positions_m, measured.frequencies_hz, measured.directions
+        return cls(*tables, residuals, measured.path, measured.faces_ahead)
 
     def measured(self) -> Measured:
         check_shapes((self.directions, (None, 3)))
         residuals = np.frombuffer(self.residuals, "<f2").astype(np.float32).view(np.complex64)
         residuals = residuals.reshape(self.frequencies_hz.size, len(self.directions), -1)
-        return Measured(self.acoustic_positions_m, self.frequencies_hz, self.directions, residuals, self.path)
+        tables = self.acoustic_positions_m, self.frequencies_hz, self.directions, residuals
+        return Measured(*tables, self.path, self.faces_ahead)
 
 
 class StoredArray(msgspec.Struct, omit_defaults=True):

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtdoa import storage
 from rtdoa.arrays.calibration import Calibration
+from rtdoa.arrays.sofa import DRAWN_SIDE
 from rtdoa.calibrate.plan import TABLE_STEP_DEG
 from rtdoa.dsp.angles import angles_deg, unit_vectors
 from rtdoa.dsp.lattices import even_sphere
@@ -14,7 +15,8 @@ from rtdoa.errors import RtdoaError
 RATE_HZ, LEAD_S, TAIL_S = 48_000, 0.002, 0.004
 OTHER_DIRECTIONS = 400  # one every 10 degrees
 COMMENT = (
-    "A smooth fit of direct sound, up to 8 kHz. Beyond the azimuths and rings that were taken, it is extrapolated."
+    "A smooth fit of direct sound, up to 8 kHz. "
+    "Other heights are extrapolated, and azimuths far from any take are as drawn."
 )
 
 
@@ -43,4 +45,6 @@ def export_sofa(calibration: Calibration, path: Path) -> None:
     sofa.GLOBAL_Title, sofa.GLOBAL_ApplicationName = array.name, "rtdoa"
     sofa.GLOBAL_Comment = f"{COMMENT} DeviceChannels lists each receiver's channel, counting from 0."
     sofa.add_attribute("GLOBAL_DeviceChannels", " ".join(map(str, array.channels)))
+    if not array.faces_ahead:
+        sofa.add_attribute(DRAWN_SIDE, "A line or an upright plane faces the side counter-clockwise of its axis.")
     sofar.write_sofa(str(path.resolve()), sofa)

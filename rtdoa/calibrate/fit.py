@@ -81,19 +81,21 @@ def fit_response(array: MicArray, takes: list[Take], progress: Progress) -> Fit:
         raise RtdoaError(fault)
     _check_alignment(array, truth_deg, np.array([_heard_deg(array, take, anywhere=True) for take in marks]))
 
-    partial = leave_a_gap(truth_deg, array.coverage.fold_deg(np.arange(360.0)))
     folds, left_out = angles % FOLDS, np.zeros((len(DETAILS_RAD), len(marks)))
     for fold in np.unique(folds):
         progress("Fitting", int(fold), FOLDS + 1)
         others = [take for take, own in zip(marks, folds, strict=True) if own != fold]
-        for detail, correction in enumerate(_corrections(array, others, passing, partial)):
+        for detail, correction in enumerate(_corrections(array, others, passing)):
             steered = replace(array, correction=correction)
             left_out[detail, folds == fold] = [_heard_deg(steered, marks[at]) for at in np.flatnonzero(folds == fold)]
     errors_deg = wrap_deg(left_out - truth_deg)
     # More detail must earn its place: it can also learn the room, and takes that were misplaced.
     detail = int(np.argmin(np.abs(errors_deg).mean(axis=1) * 1.1 ** np.arange(len(DETAILS_RAD))))
     before_deg = wrap_deg([_heard_deg(array, take) for take in marks] - truth_deg)
-    return Fit(_corrections(array, marks, passing, partial)[detail], azimuths_deg, before_deg, errors_deg[detail])
+    correction = _corrections(array, marks, passing)[detail]
+    if leave_a_gap(truth_deg, array.coverage.fold_deg(np.arange(360.0))):
+        correction = replace(correction, taken_deg=np.unique(truth_deg.round(1)))
+    return Fit(correction, azimuths_deg, before_deg, errors_deg[detail])
 
 
 def _with_distance(array: MicArray, takes: list[Take]) -> list[Take]:
@@ -111,14 +113,14 @@ def _heard_deg(array: MicArray, take: Take, *, anywhere: bool = False) -> float:
     return bearing_deg(array, take.path, near_deg, take.elevation_deg, take.distance_m)
 
 
-def _corrections(array: MicArray, marks: list[Take], passing: list[Take], partial: bool) -> list[Correction]:
+def _corrections(array: MicArray, marks: list[Take], passing: list[Take]) -> list[Correction]:
     """One for each of DETAILS_RAD. No hand turns evenly, so the closest fit of the marks places passing takes."""
-    corrections = _Problem(array, marks, partial).corrections()
+    corrections = _Problem(array, marks).corrections()
     if not passing:
         return corrections
     steered = replace(array, correction=corrections[-1])
     placed = [take._replace(azimuth_deg=_heard_deg(steered, take)) for take in passing]
-    return _Problem(array, marks + placed, partial).corrections()
+    return _Problem(array, marks + placed).corrections()
 
 
 def check_calibratable(array: MicArray) -> None:
@@ -149,11 +151,10 @@ def _check_alignment(array: MicArray, truth_deg: np.ndarray, heard_deg: np.ndarr
 class _Problem:
     """Weighted, robust ridge regression of phase. Rows are a take's bins, and every microphone shares the design."""
 
-    def __init__(self, array: MicArray, takes: list[Take], partial: bool) -> None:
+    def __init__(self, array: MicArray, takes: list[Take]) -> None:
         azimuths_deg, paths, elevations_deg, _, (distance_m, *_) = zip(*takes, strict=True)
         directions = unit_vectors(array.coverage.fold_deg(np.array(azimuths_deg)), elevations_deg)
         distances_m = None if distance_m is None else np.array([distance_m])
-        self._taken = directions.round(3) if partial else None
         self._frame, self._heights = array.rotation, min(len(np.unique(np.round(elevations_deg, -1))), MOST_HEIGHTS)
         frequencies_hz = np.array([path.frequencies_hz for path in paths])
         weights = np.array([path.weights for path in paths])
@@ -184,7 +185,7 @@ class _Problem:
             for _ in range(2):
                 coefficients = self._step(self._weights, coefficients, detail_rad)
             corrections.append(
-                Correction(KNOTS_HZ, log_gain, _tables(coefficients).round(5), self._frame, self._heights, self._taken)
+                Correction(KNOTS_HZ, log_gain, _tables(coefficients).round(5), self._frame, self._heights)
             )
         return corrections
 

@@ -25,8 +25,8 @@ from rtdoa.gui.view_menu import ViewMenu
 from rtdoa.gui.widgets import add_action, resize_within_screen
 from rtdoa.outputs.lines import CsvWriter, JsonWriter
 from rtdoa.report import Source
-from rtdoa.sessions.format import SITE_HEADER, Marker
-from rtdoa.sessions.recording import is_site_session
+from rtdoa.sessions.format import Marker
+from rtdoa.sessions.recording import site_session_of
 
 TICK_MS, MINIMISED_TICK_MS = 16, 1000  # the first is twice for each of a camera's frames, so that none is missed
 MOST_IDLE_TICKS = 4  # with no new report, it still draws this often
@@ -236,9 +236,8 @@ class MainWindow(QMainWindow):
     def _open(self, path: Path | str | None) -> None:
         if not path:
             return
-        path = Path(path).parent if Path(path).name == SITE_HEADER else Path(path)
-        if is_site_session(path) or path.suffix.lower() == ".toml":
-            self._open_site(path)
+        if (folder := site_session_of(path := Path(path))) or path.suffix.lower() == ".toml":
+            self._open_site(folder or path)
         else:
             self.controller.open_path(path)
 

@@ -16,6 +16,7 @@ CLEAR_BASS, INVERTED, APART = 0.65, -0.7, 0.45  # the last two are against a typ
 PATIENCE, MOST_SUSPICION = 3, 6  # in blocks: a knock or a breath on one microphone passes sooner
 WANDER_DB, LEAST_WANDER_BLOCKS, MOST_WANDER_BLOCKS = 11.5, 6, 24
 MUFFLED_DB, LEVELS_KEPT = 9, 0.7  # a case that the drawing leaves out shades the treble by up to 6 dB
+SWELL = 5
 CLIPPED_BLOCKS, CLIP_KEPT = 1.5, 0.95
 
 
@@ -98,8 +99,10 @@ class MicrophoneWatch:
         """Those with little treble for their gain. A covered port also delays the sound, which bends every bearing."""
         if not self._in_the_open or len(heard) < FEWEST_COMPARED:
             return []
-        self._levels = LEVELS_KEPT * self._levels + [block.treble_power, block.bass_power.sum(axis=1)]
-        treble, bass = self._levels[:, heard] / np.sort(self._levels[:, heard])[:, len(heard) // 2, None]
+        least, most = np.sort(block.treble_power)[:, [0, -1]].T
+        if np.sort(most[heard])[len(heard) // 2] > SWELL * least.max():  # or it may be only their own hiss
+            self._levels = LEVELS_KEPT * self._levels + [most - least, block.bass_power.sum(axis=1)]
+        treble, bass = self._levels[:, heard] / (np.sort(self._levels[:, heard])[:, len(heard) // 2, None] + 1e-40)
         return list(heard[treble < np.minimum(bass, 1) * 10 ** (-MUFFLED_DB / 10)])  # wind adds to the bass
 
     def _wandering(self, block: BlockStatistics, heard: np.ndarray) -> np.ndarray:

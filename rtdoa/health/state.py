@@ -55,8 +55,10 @@ def assess(
         of_layout.append(findings.steep(slope_deg))
     found = (*of_channels, *of_layout)
 
-    copied, guessed = _copied(copies, len(array) - len(bad) - array.fewest_working)
-    left_out = tuple(channels(sorted({*bad, *copied})))
+    spare = len(array) - len(bad) - array.fewest_working
+    needed = by_kind.get("muffled", []) if spare < 0 else []  # a doubtful bearing is better than none
+    copied, guessed = _copied(copies, spare)
+    left_out = tuple(channels(sorted({*bad, *copied}.difference(needed))))
     if len(array) - len(left_out) < array.fewest_working:
         return Health(found, left_out, too_few_left=True)
     try:
@@ -66,7 +68,7 @@ def assess(
     # A processed channel at one end, with others to spare, is the mark of a channel map that is off by one.
     at_an_end = {min(array.channels), max(array.channels)}.intersection(channels(by_kind.get("processed", [])))
     shifted = spare_channels and bool(at_an_end)
-    return Health(found, left_out, bool(of_layout) or guessed or shifted or _mirrors_more(rest, array))
+    return Health(found, left_out, bool(of_layout or needed) or guessed or shifted or _mirrors_more(rest, array))
 
 
 def _of_layout(array: MicArray, layout: Layout) -> list[Finding]:

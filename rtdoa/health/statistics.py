@@ -46,7 +46,9 @@ class BlockStatistics:
 
     @property
     def treble_power(self) -> np.ndarray:
-        return np.square(np.abs(self.spectra[..., TREBLE])).sum(axis=(1, 2)) + TINY
+        """(M, frames): of the median bin, which no tone moves."""
+        treble = np.sort(np.abs(self.spectra[..., TREBLE]))
+        return np.square(treble[..., treble.shape[2] // 2]) + TINY
 
     @cached_property
     def coherence(self) -> np.ndarray:

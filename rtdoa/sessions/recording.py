@@ -237,5 +237,11 @@ def session_of(path: Path) -> Path | None:
     return path.parent if own and is_session(path.parent) else None
 
 
+def site_session_of(path: Path) -> Path | None:
+    """The folder that is meant by itself, or by its header."""
+    folder = path.parent if path.name == format.SITE_HEADER else path
+    return folder if is_site_session(folder) else None
+
+
 def is_site_session(path: Path) -> bool:
     return (path / format.SITE_HEADER).is_file()

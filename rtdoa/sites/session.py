@@ -14,7 +14,7 @@ from rtdoa.arrays.files import ArrayFile
 from rtdoa.arrays.stored import StoredArray
 from rtdoa.errors import RtdoaError
 from rtdoa.sessions.format import POSITIONS, SITE_HEADER, read_lines
-from rtdoa.sessions.recording import is_site_session
+from rtdoa.sessions.recording import site_session_of
 from rtdoa.sites.nodes import is_plausible
 from rtdoa.sites.report import SiteReport
 from rtdoa.sites.site import Site, SiteFile, Station, load_site
@@ -64,8 +64,7 @@ class SiteSessionWriter:
 
 def open_site(path: Path, *, placed: bool = True) -> Site:
     """From a site file, or from a site's session or its header."""
-    folder = path.parent if path.name == SITE_HEADER else path
-    return stored_site(folder) if is_site_session(folder) else load_site(path, placed=placed)
+    return stored_site(folder) if (folder := site_session_of(path)) else load_site(path, placed=placed)
 
 
 def stored_site(folder: Path) -> Site:

@@ -218,6 +218,22 @@ def test_an_arc_does_no_harm_outside_it(tmp_path):
         assert share_right(between(reports, 0.6), [azimuth_deg]) > 0.9
 
 
+def test_an_arc_is_scored_and_holds_at_any_height_within_it():
+    fit = fit_response(RING, takes(RING)[:5], quiet)
+    assert np.abs(fit.after_deg).mean() < np.abs(fit.before_deg).mean() + 1
+    faded, whole = (
+        correction.factors(np.array([3000.0]), unit_vectors([15, 60, 240], [0, 45, 0]))[0]
+        for correction in (fit.correction, replace(fit.correction, taken_deg=None))
+    )
+    assert faded[:2] == pytest.approx(whole[:2]) and faded[2] == pytest.approx(1)
+
+
+def test_a_line_keeps_its_side_through_sofa(tmp_path):
+    along_y = MicArray.from_positions(LINE.positions[:, [1, 0, 2]])
+    export_sofa(fit_calibration(along_y, heard_by(along_y, range(90, 271, 30), 1.3), None, quiet), tmp_path / "y.sofa")
+    assert load_array(tmp_path / "y.sofa").coverage.span_deg == along_y.coverage.span_deg
+
+
 def test_a_wide_array_does_not_learn_how_near_the_loudspeaker_was():
     wide = MicArray.from_positions(layouts.line(4, 0.4))
     correction = fit_response(wide, heard_by(wide, range(0, 181, 20), 1.3), quiet).correction

@@ -214,3 +214,15 @@ def test_two_loudspeakers_are_no_wrong_shape():
     )
     (localizer := Localizer(Setup(wide), RATE_HZ)).process(audio)
     assert not localizer.health.findings
+
+
+def test_quieter_hiss_is_not_muffling():
+    audio = scene(SQUARE, Emitter(sound("speech", 5, on=[(3, 5)]), 65), snr_db=40)
+    audio[:, :2] += np.random.default_rng(0).normal(0, 1e-3, (len(audio), 2))
+    assert not any(report.left_out for report in locate(audio, RATE_HZ, SQUARE))
+
+
+def test_a_muffled_microphone_that_cannot_be_spared_stays_in_use():
+    three = MicArray.from_positions(layouts.ring(3, 0.04))
+    reports = between(locate(damaged(talker(three, 65, 4), "muffled"), RATE_HZ, three), 3)
+    assert 0 < max(s.confidence for r in reports for s in r.sources) <= 0.35
