@@ -159,7 +159,7 @@ def _holds_its_pitch(audio: np.ndarray, frequency_hz: float, rate_hz: int) -> bo
     power = np.square(np.abs(np.fft.rfft(audio[:4] * np.hanning(audio.shape[1])))).sum(axis=0)
     offsets_hz = np.fft.rfftfreq(audio.shape[1], 1 / rate_hz) - frequency_hz
     near = np.abs(offsets_hz) < BESIDE_HZ
-    lines, lines_hz = np.convolve(power, np.ones(3), "same")[near], offsets_hz[near]
+    lines, lines_hz = np.convolve(power[near], np.ones(3), "same"), offsets_hz[near]
     other = lines[np.abs(lines_hz - lines_hz[lines.argmax()]) > APART_HZ].max(initial=0)
     return bool(lines.max() > LEAST_PURITY * (power[near].sum() - other))
 
