@@ -103,7 +103,7 @@ class MicrophoneWatch:
         if np.sort(most[heard])[len(heard) // 2] > SWELL * least.max():  # or it may be only their own hiss
             self._levels = LEVELS_KEPT * self._levels + [most - least, block.bass_power.sum(axis=1)]
         treble, bass = self._levels[:, heard] / (np.sort(self._levels[:, heard])[:, len(heard) // 2, None] + 1e-40)
-        return list(heard[treble < np.minimum(bass, 1) * 10 ** (-MUFFLED_DB / 10)])  # wind adds to the bass
+        return heard[treble < np.minimum(bass, 1) * 10 ** (-MUFFLED_DB / 10)].tolist()  # wind adds to the bass
 
     def _wandering(self, block: BlockStatistics, heard: np.ndarray) -> np.ndarray:
         """Whether each one's level against the others keeps changing, as under a gate or an automatic gain."""
