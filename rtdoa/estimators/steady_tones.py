@@ -119,7 +119,8 @@ class SteadyTones:
         mean_square = own_power / float(self._bands.gains[band])
         wave = frames.waves[step, 0, :, band] + 1j * frames.waves[step, 1, :, band]
         trusted = line.tone.trusted
-        line.tone.follow(mean_square, wave, alone=own_power > LEAST_PURITY * power.sum())
+        talking = any(min(d.confidence, d.speech or 0) > SURE for d in self._heard[-1])  # a faint harmonic bends it too
+        line.tone.follow(mean_square, wave, alone=own_power > LEAST_PURITY * power.sum() and not talking)
         if line.tone.silent_s or frames.measures[step, SAY, band] < 0.5 or line.masked_steps > MASKED_STEPS:
             return False
         due = line.steps % READ_EVERY_STEPS == 1 or trusted != line.tone.trusted
