@@ -17,7 +17,7 @@ from rtdoa.sites.live import LiveSite
 from rtdoa.sites.locating import located
 from rtdoa.sites.report import SiteReport
 from rtdoa.sites.scenes import demo_scene
-from rtdoa.sites.session import open_site, stored_reports, stored_site
+from rtdoa.sites.session import site_at, stored_reports, stored_site
 from rtdoa.sites.site import Site, load_site
 
 FOR_ALL = ("mode", "sensitivity", "band", "only", "model", "as_json", "as_csv", "headless", "mqtt", "mqtt_topic")
@@ -37,13 +37,13 @@ def refuse_options(*groups: Any, **others: object) -> None:
 def locate(
     path: Path, files: list[Path], printing: o.Printing, plot: Path | None, choices: o.Choices, stream: o.Stream
 ) -> None:
-    site, trails = open_site(path), lines.Trails()
+    site, trails = site_at(path), lines.Trails()
     if plot:
         from rtdoa.outputs.plots import check_plot_path
 
         check_plot_path(plot)
     reports = located(site, files, _settings(site, choices), say, stream.pcm)
-    tell_order(site, files)
+    _tell_order(site, files)
     _print(site, reports if printing and not plot else trails.following(reports), printing)
     if not printing:
         results().print(trails.table())
@@ -53,7 +53,7 @@ def locate(
         plot_site(site, trails, plot)
 
 
-def tell_order(site: Site, files: list[Path]) -> None:
+def _tell_order(site: Site, files: list[Path]) -> None:
     """Files in another order would still give positions."""
     if len(files) == len(site.stations):
         say(", ".join(f"{s.name} is {file}" for s, file in zip(site.stations, files, strict=True)) + ".")

@@ -15,7 +15,7 @@ from rtdoa.errors import RtdoaError
 from rtdoa.sessions.recording import is_site_session
 from rtdoa.sites.live import LiveSite
 from rtdoa.sites.locating import surveyed
-from rtdoa.sites.session import open_site
+from rtdoa.sites.session import site_at
 from rtdoa.sites.site import FEWEST_ARRAYS, Entry, Site, SiteFile, whole_paths
 from rtdoa.sites.survey.procedure import check_survey
 from rtdoa.sites.survey.walk import INSTRUCTIONS, LONGEST_S
@@ -46,7 +46,7 @@ def survey(
         )
     if not files and stream != o.Stream():
         raise RtdoaError("A stream's format is given only with files.", "Live, each array's own file gives its rate.")
-    draft = open_site(site, placed=False) if site else _draft(array or [], device or [], len(files or ()))
+    draft = site_at(site, placed=False) if site else _draft(array or [], device or [], len(files or ()))
     check_survey(draft, distance)
     storage.check_free(out)
     with tempfile.TemporaryDirectory(prefix="rtdoa-") as folder:

@@ -181,6 +181,5 @@ class Player(Engine):
 
 def _fullness(analysis: list[StoredReport], noted: set[int]) -> tuple[int, float]:
     """One may have been broken off, or have ignored a talker."""
-    return len(noted & {source.id for line in analysis for source in line.sources}), analysis[
-        -1
-    ].time if analysis else 0
+    heard = {source.id for line in analysis for source in line.sources} if noted else set()
+    return len(noted & heard), analysis[-1].time if analysis else 0

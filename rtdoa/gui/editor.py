@@ -82,9 +82,8 @@ class ArrayEditor(QDialog):
         self.array: MicArray | None = None
         self.setWindowTitle("Array editor")
         resize_within_screen(self, 820, 560)
-        taken = (
-            controller.player and own_path(self._start.name).exists()
-        )  # a recording must not change a device's array
+        # A recording must not change a device's array.
+        taken = controller.player and own_path(self._start.name).exists()
         self.name, self.shape = QLineEdit(as_own(self._start).name + " (replay)" * bool(taken)), QComboBox()
         self.shape.addItems(SHAPES)
         self.shape.setCurrentText(FREE if drawn else RING)

@@ -10,7 +10,7 @@ from rtdoa.settings import Mode, Only
 from rtdoa.sites.live import LiveSite
 from rtdoa.sites.locating import located, surveyed
 from rtdoa.sites.report import SiteReport
-from rtdoa.sites.session import open_site
+from rtdoa.sites.session import site_at
 from rtdoa.sites.site import Site
 from rtdoa.threads import on_one_thread
 
@@ -57,7 +57,7 @@ def survey_site(draft: SiteChoice, recordings: Recordings, distance_m: float) ->
 
 
 def _site(choice: SiteChoice, *, placed: bool = True) -> Site:
-    return choice if isinstance(choice, Site) else open_site(Path(choice).expanduser(), placed=placed)
+    return choice if isinstance(choice, Site) else site_at(Path(choice).expanduser(), placed=placed)
 
 
 def _paths(choice: Recordings) -> list[Path]:

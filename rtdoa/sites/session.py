@@ -62,7 +62,7 @@ class SiteSessionWriter:
             self._reports.close()
 
 
-def open_site(path: Path, *, placed: bool = True) -> Site:
+def site_at(path: Path, *, placed: bool = True) -> Site:
     """From a site file, or from a site's session or its header."""
     return stored_site(folder) if (folder := site_session_of(path)) else load_site(path, placed=placed)
 
